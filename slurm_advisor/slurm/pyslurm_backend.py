@@ -2,17 +2,20 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from slurm_advisor.errors import SlurmError
 from slurm_advisor.formats.states import parse_job_state
+from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.job import JobState, NodeShare
 from slurm_advisor.slurm.access import Access
 from slurm_advisor.slurm.backend import Refusal, Update
 from slurm_advisor.slurm.commands import FEW_JOBS, CommandsBackend
 from slurm_advisor.slurm.job_details import Details, Heading, Record, count_cpu_ids, node_range
+from slurm_advisor.slurm.jobs import QueueAnswers
 from slurm_advisor.slurm.runner import Runner, SlurmTimeoutError, last_line, reading, too_slow
 from slurm_advisor.slurm.scontrol import Fields, parse_release
 from slurm_advisor.slurm.writer import Sender, refusal_of, write_updates
@@ -20,6 +23,11 @@ from slurm_advisor.slurm.writer import Sender, refusal_of, write_updates
 _CHILD = (sys.executable, "-P", str(Path(__file__).with_name("pyslurm_child.py")))
 
 Adapted = TypeVar("Adapted")
+
+
+class _Core(NamedTuple):
+    cpus: int = 1
+    threads: int = 1
 
 
 class PyslurmError(SlurmError):
@@ -35,6 +43,7 @@ class PyslurmBackend(CommandsBackend):
         self._required = required
         self._checked_against = ""  # the cluster's version, which an upgrade changes under us
         self._reads_jobs = True
+        self._cores: dict[str, _Core] = {}  # by node
 
     def write(self, updates: Sequence[Update]) -> list[Refusal]:
         if not self._checked_against:
@@ -74,10 +83,19 @@ class PyslurmBackend(CommandsBackend):
                 self._give_up(error, warnings)
         return super()._show(entity, access, warnings)
 
+    def _read_queue(
+        self, cluster: Cluster, threads_per_cpu: Mapping[str, int], warnings: list[str]
+    ) -> QueueAnswers:
+        self._cores = {
+            one.name: _Core(one.threads_per_core, one.threads_per_core * threads_per_cpu[one.name])
+            for one in cluster.nodes
+        }
+        return super()._read_queue(cluster, threads_per_cpu, warnings)
+
     def _read_records(self, warnings: list[str]) -> list[Record]:
         if self.in_use and self._reads_jobs:
             try:
-                return self._with_allocations(self._load("jobs", _record))
+                return self._with_allocations(self._load("jobs", partial(_record, self._cores)))
             except PyslurmError as error:
                 self._give_up(error, warnings)
         return super()._read_records(warnings)
@@ -145,13 +163,11 @@ def _node_fields(node: dict[str, Any]) -> Fields:
     }
 
 
-def _record(job: dict[str, Any]) -> Record:
+def _record(cores: Mapping[str, _Core], job: dict[str, Any]) -> Record:
     task, throttle = job["array_task_id"], job["array_tasks_parallel"] or 0
     tasks = "" if task is None else str(task)
     if job["array_tasks_waiting"]:
         tasks = job["array_tasks_waiting"] + (f"%{throttle}" if throttle else "")
-    shares = tuple(_share(node, held) for node, held in job["layout"].items())
-    whole = sum(share.cpus for share in shares) >= (job["cpus"] or 0)  # long CPU lists are cut
     details = Details(
         state=job["state"],
         start=str(job["start_time"]),
@@ -160,11 +176,21 @@ def _record(job: dict[str, Any]) -> Record:
         node_range=node_range(job["num_nodes"], job["max_nodes"]),
         memory_unit="CPU" if job["memory_per_cpu"] else "Node",
         memory=str(job["memory_per_cpu"] or job["memory_per_node"] or 0),  # --mem=0 reads None
-        allocation=shares if whole else (),
+        allocation=_allocation(cores, job),
     )
     return Record([Heading(job["id"], tasks, throttle, 0)], "", details)
 
 
-def _share(node: str, held: dict[str, Any]) -> NodeShare:
-    gpus = (one["count"] for name, one in held["gres"].items() if name.split(":")[0] == "gpu")
-    return NodeShare(node, count_cpu_ids(held["cpu_ids"]), held["memory"] or 0, sum(map(int, gpus)))
+def _allocation(cores: Mapping[str, _Core], job: dict[str, Any]) -> tuple[NodeShare, ...]:
+    """pyslurm's CPU ids number cores, where scontrol's number hardware threads."""
+    shares, cpus = [], 0
+    for node, held in job["layout"].items():
+        core, count = cores.get(node, _Core()), count_cpu_ids(held["cpu_ids"])
+        shares.append(NodeShare(node, count * core.threads, held["memory"] or 0, _gpus(held)))
+        cpus += count * core.cpus
+    return tuple(shares) if cpus == job["cpus"] else ()  # long lists of ids are cut
+
+
+def _gpus(held: dict[str, Any]) -> int:
+    counts = (one["count"] for name, one in held["gres"].items() if name.split(":")[0] == "gpu")
+    return sum(map(int, counts))
