@@ -1,9 +1,11 @@
-"""The switches of topology/tree, from topology.conf or `scontrol show topology`."""
+"""Topologies, from topology.conf, `scontrol show topology` and `scontrol show topoconf`."""
 
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
+
+import yaml  # type: ignore[import-untyped]
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.conf_lines import conf_lines
@@ -66,6 +68,19 @@ def parse_topology(path: Path, text: str, nodes: Collection[str] | None) -> tupl
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
     return tuple(switches.values())
+
+
+def parse_topoconf(text: str) -> dict[str, str]:
+    """Map each topology of topology.yaml that is not flat to its plugin, the default first."""
+    try:
+        return {
+            str(topology["topology"]): str(key)
+            for topology in sorted(yaml.safe_load(text), key=lambda one: not one["cluster_default"])
+            for key, value in topology.items()
+            if value and key not in ("topology", "cluster_default", "flat")
+        }
+    except (yaml.YAMLError, TypeError, KeyError):
+        raise ValueError("it is not a list of topologies") from None
 
 
 def _switch(pairs: Iterable[tuple[str, str]]) -> Switch:

@@ -1,6 +1,7 @@
 """Questions about a cluster's switches."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from slurm_advisor.model.cluster import Cluster, Switch
@@ -43,6 +44,11 @@ def topology_plugin(cluster: Cluster) -> str:
     """Name the plugin, such as tree or block; empty where Slurm knows no topology."""
     name = _setting(cluster, "topologyplugin").rpartition("/")[2]
     return "" if name in _NO_PLUGIN else name
+
+
+def with_topology_plugin(cluster: Cluster, name: str) -> Cluster:
+    others = (pair for pair in cluster.config if pair[0].lower() != "topologyplugin")
+    return replace(cluster, config=(*others, ("TopologyPlugin", f"topology/{name}")))
 
 
 def slurm_packs(cluster: Cluster) -> bool:

@@ -8,6 +8,7 @@ To cover another release, name it in TEST_SLURM_ROOT (docs/test-cluster.md) and 
 import json
 import os
 import re
+import socket
 import time
 
 from slurm_advisor.slurm.commands import CommandsBackend
@@ -22,19 +23,34 @@ MARK = "x5eedx"
 
 
 def _key(argv):
-    return re.sub(r"now-\d+", "now-SECONDS", " ".join(argv))
+    command = re.sub(r".*/pyslurm_child\.py", "pyslurm", " ".join(argv))
+    return re.sub(r"now-\d+", "now-SECONDS", command)
 
 
 class Recorder:
+    """Runs the commands, as `user` if one is given."""
+
     docker = None
 
-    def __init__(self):
+    def __init__(self, user=None):
         self.answers = {}
+        self._become = ["runuser", "-u", user, "--"] if user else []
 
-    def run(self, argv, **options):
-        output = Runner().run(argv, **options)
+    def run(self, argv, *stdin, **options):
+        output = Runner().run([*self._become, *argv], *stdin, **options)
         self.answers[_key(argv)] = output._replace(stdout=output.stdout.split("\n"))._asdict()
         return output
+
+    def save(self, cluster, version, name="commands"):
+        """Leave out what names this machine."""
+        path = RECORDED / version.rpartition(".")[0] / f"{name}.json"
+        path.parent.mkdir(exist_ok=True)
+        text = json.dumps(self.answers, indent=1).replace(str(cluster.dir), "/cluster")
+        text = text.replace(os.environ.get("TEST_SLURM_ROOT", ""), "")
+        host = re.escape(socket.gethostname().partition(".")[0])
+        text = re.sub(rf"(?<=[= ]){host}(?=[(:\"]| is )", "localhost", text)
+        path.write_text(re.sub(r"OS=Linux .*? RealMemory", "OS=Linux RealMemory", text) + "\n")
+        print(path)
 
 
 class Player:
@@ -42,9 +58,13 @@ class Player:
 
     docker = None
 
-    def __init__(self, release, edit=lambda command, stdout: stdout):
-        self.answers = json.loads((RECORDED / release / "commands.json").read_text())
+    def __init__(self, release, edit=lambda command, stdout: stdout, name="commands"):
+        self.answers = json.loads((RECORDED / release / f"{name}.json").read_text())
         self.edit = edit
+
+    @property
+    def recorded_s(self):
+        return int(self.answers["scontrol show config"]["stdout"][0].split()[-1])
 
     def run(self, argv, **options):
         output = Output(**self.answers[_key(argv)])
@@ -65,11 +85,7 @@ def record():
         backend.history(int(time.time()) - 3600)
     finally:
         cluster.stop()
-    path = RECORDED / version.rpartition(".")[0] / "commands.json"
-    path.parent.mkdir(exist_ok=True)
-    text = json.dumps(recorder.answers, indent=1).replace(str(cluster.dir), "/cluster")
-    path.write_text(re.sub(r"OS=Linux .*? RealMemory", "OS=Linux RealMemory", text) + "\n")
-    print(path)
+    recorder.save(cluster, version)
 
 
 if __name__ == "__main__":
