@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from slurm_advisor.advising.answer import answer, pending_count
+from slurm_advisor.advising.answer import answer, pending_count, with_delays_kept
 from slurm_advisor.advising.board import lay_out
 from slurm_advisor.advising.critical import lift_critical
 from slurm_advisor.advising.graphs import find_graphs, with_dependents
 from slurm_advisor.advising.openings import find_openings
 from slurm_advisor.advising.triage import why_withheld
 from slurm_advisor.backfill.reorder import RECIPE, Decision, bounds_of, reorder
+from slurm_advisor.coverage.site import settings_of, warnings_of
 from slurm_advisor.model.advice import Advice
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import JobState
@@ -31,13 +32,14 @@ def advise(snapshot: Snapshot, history: History, ledger: Ledger, settings: Setti
     now_s, cluster, seed = snapshot.taken_s, snapshot.cluster, settings.seed
     if why := why_withheld(snapshot):
         return Advice(now_s, pending_count(snapshot), why, withheld=True, ledger=ledger)
-    weights = advise_weights(snapshot, settings)
+    settings = _within_rate_limit(settings, snapshot)
+    weights, notes = advise_weights(snapshot, settings), tuple(warnings_of(settings_of(cluster)))
     board = lay_out(snapshot, history, ledger, settings)
     if not board.entries:
         verdict = "No job is waiting for nodes, so there is nothing to advise."
         alone = tuple(board.left_alone)
         advice = Advice(now_s, pending_count(snapshot), verdict, left_alone=alone, weights=weights)
-        return with_dependents(advice, snapshot, ledger)
+        return _with_ledger(replace(advice, notes=notes), snapshot, ledger)
 
     searched = decide(board.queue, board.memory, settings)
     graphs = find_graphs(snapshot, board, ledger)
@@ -52,8 +54,20 @@ def advise(snapshot: Snapshot, history: History, ledger: Ledger, settings: Setti
     placements = place(snapshot, openings, classes, settings.placement, seed)
     placements = compacted(snapshot, openings, placements, settings.placement)
     advice = answer(snapshot, board, ledger, lifts, classes, placements)
-    advice = with_dependents(advice, snapshot, ledger)
-    return replace(advice, weights=weights, notes=advice.notes + why_not_hits(settings.placement))
+    notes += advice.notes + why_not_hits(settings.placement)
+    return _with_ledger(replace(advice, weights=weights, notes=notes), snapshot, ledger)
+
+
+def _with_ledger(advice: Advice, snapshot: Snapshot, ledger: Ledger) -> Advice:
+    return with_dependents(with_delays_kept(advice, snapshot, ledger), snapshot, ledger)
+
+
+def _within_rate_limit(settings: Settings, snapshot: Snapshot) -> Settings:
+    if snapshot.max_writes is None:
+        return settings
+    # A round may clear as many factors as it sets.
+    most = min(settings.order.max_boosted_jobs, snapshot.max_writes // 2)
+    return replace(settings, order=replace(settings.order, max_boosted_jobs=most))
 
 
 def decide(queue: Queue, memory: RunMemory, settings: Settings) -> Decision:

@@ -22,6 +22,7 @@ from slurm_advisor.control.rounds import Round
 from slurm_advisor.model.advice import Advice, Forecast
 from slurm_advisor.model.daemon_settings import DaemonSettings
 from slurm_advisor.model.history import History
+from slurm_advisor.model.job import Job
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.slurm.backend import Backend, Refusal, Update
 from slurm_advisor.store.journal import UNSET, Outcome
@@ -127,6 +128,10 @@ class MeteredBackend:
     def history(self, since_s: int, *, ended_only: bool = False) -> History:
         with self._metered("history"):
             return self._backend.history(since_s, ended_only=ended_only)
+
+    def ended_jobs(self) -> list[Job]:
+        with self._metered("queue"):
+            return self._backend.ended_jobs()
 
     def write(self, updates: Sequence[Update]) -> list[Refusal]:
         self.has_written = True

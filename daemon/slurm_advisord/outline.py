@@ -2,6 +2,7 @@
 
 from operator import attrgetter
 
+from slurm_advisor.coverage.reasons import rule_for_reason
 from slurm_advisor.model.job import Job
 from slurm_advisor.model.marks import is_our_factor, is_our_prefer
 from slurm_advisor.model.snapshot import Snapshot
@@ -10,30 +11,35 @@ from slurm_advisor.model.snapshot import Snapshot
 _JOB_TERMS = attrgetter(
     *("job_id", "state", "request", "partitions", "account", "qos", "submit_s", "start_s"),
     *("time_limit_s", "time_min_s", "priority_set_directly", "nice", "held", "dependency"),
-    *("reservation", "restarts", "array", "allocation"),
+    *("reservation", "restarts", "array", "allocation", "deadline_s"),
 )
 _NODE_TERMS = attrgetter("name", "cpus", "memory_mib", "gpus", "features", "weight", "usable")
-_CLUSTER_TERMS = attrgetter("name", "partitions", "scheduler", "qos", "licenses", "reservations")
+_CLUSTER_TERMS = attrgetter(
+    "name", "partitions", "scheduler", "config", "qos", "licenses", "reservations"
+)
 
 
-def outline(snapshot: Snapshot) -> int:
+def outline(snapshot: Snapshot, *, by_fair_share: bool = False) -> int:
     """Hash what advice rests on, leaving out our own values."""
     cluster = snapshot.cluster
     return hash(
         (
-            frozenset(hash(_job_outline(job, snapshot.taken_s)) for job in snapshot.jobs),
+            frozenset(
+                hash(_job_outline(job, snapshot.taken_s, by_fair_share)) for job in snapshot.jobs
+            ),
             tuple(map(_NODE_TERMS, cluster.nodes)),
             _CLUSTER_TERMS(cluster),
-            snapshot.partial_view,
+            (snapshot.partial_view, snapshot.missing),
         )
     )
 
 
-def _job_outline(job: Job, now_s: int) -> tuple[object, ...]:
+def _job_outline(job: Job, now_s: int, by_fair_share: bool) -> tuple[object, ...]:
     return (
         _JOB_TERMS(job),
         job.eligible_s is not None and job.eligible_s <= now_s,
-        job.reason.startswith(("QOS", "Assoc", "Max")),
+        rule_for_reason(job.reason).why,
+        job.fair_share if by_fair_share else 0,
         0 if is_our_factor(job.site_factor) else job.site_factor,
         "" if is_our_prefer(job.prefer) else job.prefer,
     )

@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from slurm_advisor.advise import advise
 from slurm_advisor.control.feeds import publish
 from slurm_advisor.control.reconcile import prune, reconcile
 from slurm_advisor.control.rounds import Round, as_given, check_rights, give_advice
+from slurm_advisor.coverage.site import settings_of, warnings_of
+from slurm_advisor.doctor.reins import unknown_names
 from slurm_advisor.errors import AdvisorError, SlurmError
 from slurm_advisor.load.monitor import LoadMonitor
 from slurm_advisor.model.advice import Advice
@@ -73,7 +75,8 @@ class Worker:
         else:
             prune(journal, snapshot, journal.claims(jobs))
         vetoed = journal.vetoed(jobs)
-        basis = (outline(snapshot), vetoed, applying, settings)
+        has_gap = settings.order.max_fair_share_gap < 1
+        basis = (outline(snapshot, by_fair_share=has_gap), vetoed, applying, settings)
 
         if standing and _still_holds(standing, basis, read_at):
             advice, made_at, is_new = standing.advice, standing.made_at, False
@@ -97,8 +100,8 @@ class Worker:
         if is_new:
             save_effects(journal, advice, jobs, applied=applying)
         self._standing = _Standing(advice, basis, made_at)
-        warnings = (*done.warnings, *self._history_warnings, *_unknown(settings, snapshot))
-        warnings += why_not_hits(settings.placement)
+        warnings = (*done.warnings, *self._history_warnings, *unknown_names(snapshot, settings))
+        warnings += (*warnings_of(settings_of(snapshot.cluster)), *why_not_hits(settings.placement))
         return Result(replace(done, warnings=warnings), advice, is_new)
 
     def _feed(self, settings: Settings, snapshot: Snapshot, advice: Advice) -> list[str]:
@@ -158,10 +161,3 @@ def _with_fixed(snapshot: Snapshot, raw_ids: Collection[int]) -> Snapshot:
 def _with_vetoes_named(advice: Advice, vetoed: Collection[str]) -> Advice:
     named = (replace(j, reason=VETOED) if j.job_id in vetoed else j for j in advice.left_alone)
     return replace(advice, left_alone=tuple(named))
-
-
-def _unknown(settings: Settings, snapshot: Snapshot) -> Iterator[str]:
-    names = [partition.name for partition in snapshot.cluster.partitions]
-    for name in settings.partitions:
-        if name not in names:
-            yield f"partitions: the cluster has no {name!r}, only {', '.join(names)}"

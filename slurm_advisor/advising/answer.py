@@ -1,6 +1,7 @@
 """Turn a decision back into `Advice` about named jobs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -89,6 +90,22 @@ def answer(
         notes=_notes(len(board.entries) - len(jobs)),
         ledger=Ledger(entries),
     )
+
+
+def with_delays_kept(advice: Advice, snapshot: Snapshot, ledger: Ledger) -> Advice:
+    """A job that sits a round out, as while its partition is down, keeps its ledger entry."""
+    waiting = set()
+    for job in snapshot.jobs:
+        if job.state is not JobState.RUNNING:
+            waiting.add(job.job_id)
+            if job.array:
+                waiting.update(f"{job.array.array_id}_{task}" for task in job.array.first_tasks)
+    kept = {
+        job_id: LedgerEntry(fingerprint=entry.fingerprint, due_s=entry.due_s)
+        for job_id, entry in ledger.entries.items()
+        if job_id in waiting and entry.due_s is not None
+    }
+    return replace(advice, ledger=Ledger(kept | dict(advice.ledger.entries)))
 
 
 def _forecast(outcome: Outcome, jobs: Table) -> Forecast:

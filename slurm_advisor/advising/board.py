@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from slurm_advisor.advising import triage
-from slurm_advisor.advising.machine import MachineBuilder, Siting
+from slurm_advisor.advising.held import held_by
+from slurm_advisor.advising.machine import MachineBuilder, Siting, fill_sitings
 from slurm_advisor.advising.past import recall
-from slurm_advisor.advising.shapes import Shape
 from slurm_advisor.backfill.slurm_pass import rules_of
 from slurm_advisor.compiled import Table
+from slurm_advisor.coverage.reasons import rule_for_reason
+from slurm_advisor.coverage.table import AT_LIMIT, NOT_MODELLED
 from slurm_advisor.model.advice import LeftAlone
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job, JobState
@@ -21,7 +23,7 @@ from slurm_advisor.model.marks import is_our_factor
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.profiles.run_time import RunMemory
-from slurm_advisor.tables import JOB, NEVER, SHARE, UNLIMITED_S, Queue
+from slurm_advisor.tables import COUNT, JOB, NEVER, UNLIMITED_S, Queue
 
 _ARRAY_TASKS_PLANNED = 32
 _NEUTRAL_FAIR_SHARE = 0.5
@@ -34,6 +36,8 @@ class Entry(NamedTuple):
     job_id: str
     job: Job
     siting: Siting
+    needs: tuple[tuple[int, int], ...]  # of limits and licences
+    is_stopped: bool  # no plan books it
     why_fixed: str
     factor: int
     due_s: int
@@ -59,7 +63,7 @@ class _Layout:
         self._snapshot, self._ledger, self._settings = snapshot, ledger, settings.order
         self._partitions = snapshot.cluster.partitions
         self._builder = MachineBuilder(snapshot.cluster)
-        self._triage = triage.Triage(snapshot.cluster, snapshot.taken_s, settings.partitions)
+        self._triage = triage.Triage(snapshot, settings)
         self._left_alone: list[LeftAlone] = []
         self._users: dict[str, int] = {}
         self._names: dict[str, int] = {}
@@ -69,21 +73,29 @@ class _Layout:
             if job.array and job.array.split
         ]
         self._split_tasks = Counter(tasks)
+        self._in_use: Counter[int] = Counter()  # by lane
 
     def board(self, history: History) -> Board:
         snapshot = self._snapshot
         active = [job for job in snapshot.jobs if job.state is JobState.RUNNING]
+        running = self._common_table(active)
+        running["cpus"] = [job.request.cpus for job in active]
+        now_s = snapshot.taken_s
+        running["start_s"] = [min(job.start_s or now_s, now_s) for job in active]
+        held = held_by(active, running["start_s"] + running["limit_s"], self._builder)
+        for lane, amount in zip(
+            held["lane"].tolist(), held["amounts"][:, COUNT].tolist(), strict=True
+        ):
+            self._in_use[lane] += amount
         waiting = (job for job in snapshot.jobs if job.state is not JobState.RUNNING)
         entries = sorted(
             (e for job in waiting for e in self._entries(job)), key=attrgetter("place")
         )
         pending = self._pending_table(entries)
+        waiters = {entry.job.user for entry in entries}
         dependents = [
-            job
-            for job in snapshot.jobs
-            if job.dependency and not job.held and job.user in self._users
+            job for job in snapshot.jobs if job.dependency and not job.held and job.user in waiters
         ]
-        running, held = self._running_tables(active)
         dependent_rows = self._common_table(dependents)
         dependent_rows["cpus"] = [job.request.cpus for job in dependents]
         memory, users = recall(history, self._users, self._names, snapshot.taken_s)
@@ -99,7 +111,12 @@ class _Layout:
         ours = job.site_factor if job.site_factor and is_our_factor(job.site_factor) else 0
         tier, priority, partitions = self._standing_in_line(job)
         siting = self._builder.site(job.request, partitions)
-        why = self._triage.why_fixed(job) or ("" if siting.fits else triage.FITS_NOWHERE)
+        best = self._partitions[partitions[0][0]].name
+        owner = (job.user, job.account, job.qos, best)
+        needs = self._builder.needs(siting, owner, job.request.licenses)
+        why = self._triage.why_fixed(job) or self._why_unfit(job, siting)
+        is_stopped = bool(self._triage.why_stopped(job)) or self._is_at_another_limit(job, needs)
+        booking = (siting, needs, is_stopped)
         place = (
             -tier,
             ours - priority,
@@ -108,7 +125,7 @@ class _Layout:
         )
         if job.array is None or job.array.split:
             task = job.array.first_tasks[0] if job.array and job.array.first_tasks else 0
-            entry = self._entry((*place, task), job.job_id, job, siting, why, ours)
+            entry = self._entry((*place, task), job.job_id, job, booking, why, ours)
             self._leave(job, entry.why_fixed)
             return [entry]
         array = job.array
@@ -122,16 +139,28 @@ class _Layout:
         self._leave(job, why or (rest if count else triage.THROTTLED))
         reasons = [why] * liftable + [why or triage.ARRAY_REST] * (count - liftable)
         return [
-            self._entry((*place, task), f"{array.array_id}_{task}", job, siting, reason, 0)
+            self._entry((*place, task), f"{array.array_id}_{task}", job, booking, reason, 0)
             for task, reason in zip(array.first_tasks, reasons, strict=False)
         ]
+
+    def _why_unfit(self, job: Job, siting: Siting) -> str:
+        if job.request.gpu_type in self._builder.resources.uncounted_types:
+            return NOT_MODELLED
+        return "" if siting.fits else triage.FITS_NOWHERE
+
+    def _is_at_another_limit(self, job: Job, needs: tuple[tuple[int, int], ...]) -> bool:
+        """Say whether Slurm names a limit, though none that we count is reached."""
+        capacity = self._builder.counters.capacity
+        return rule_for_reason(job.reason).why == AT_LIMIT and all(
+            self._in_use[lane] + amount <= capacity(lane) for lane, amount in needs
+        )
 
     def _entry(
         self,
         place: tuple[int, int, int, int, int],
         job_id: str,
         job: Job,
-        siting: Siting,
+        booking: tuple[Siting, tuple[tuple[int, int], ...], bool],
         why_fixed: str,
         factor: int,
     ) -> Entry:
@@ -145,15 +174,14 @@ class _Layout:
                 why_fixed = why_fixed or triage.EDITED
         if why_fixed:
             factor = path_factor = 0
-        return Entry(place, job_id, job, siting, why_fixed, factor, due_s, path_factor)
+        return Entry(place, job_id, job, *booking, why_fixed, factor, due_s, path_factor)
 
     def _standing_in_line(self, job: Job) -> tuple[int, int, tuple[tuple[int, int], ...]]:
         """Return the job's best tier and its priority there, and the offsets of its partitions."""
         priorities, index = dict(job.partition_priorities), self._builder.partition_index
         places = [
             (self._partitions[index[name]].tier, priorities.get(name, job.priority), index[name])
-            for name in job.partitions
-            if name in self._triage.open_partitions
+            for name in self._triage.partitions_of(job)
         ]
         places.sort(reverse=True)
         tier, best, _ = places[0]
@@ -166,14 +194,10 @@ class _Layout:
     def _pending_table(self, entries: list[Entry]) -> Table:
         jobs = [entry.job for entry in entries]
         rows = self._common_table(jobs)
-        for field in Shape._fields:
-            rows[field] = list(map(attrgetter(f"siting.shape.{field}"), entries))
-        for field in ("first_option", "end_option"):
-            rows[field] = list(map(attrgetter(f"siting.{field}"), entries))
-        uses = [
-            self._builder.uses(entry.siting.shape, _owner(job), job.request.licenses)
-            for entry, job in zip(entries, jobs, strict=True)
-        ]
+        builder = self._builder
+        sitings = [builder.without_nodes(e.siting) if e.is_stopped else e.siting for e in entries]
+        fill_sitings(rows, sitings)
+        uses = [builder.uses(entry.needs) for entry in entries]
         rows["first_use"], rows["end_use"] = np.array(uses, np.int64).reshape(-1, 2).T
         rows["eligible_s"] = [job.eligible_s for job in jobs]
         rows["tier"] = [-entry.place[0] for entry in entries]
@@ -181,35 +205,22 @@ class _Layout:
         rows["factor"] = [entry.factor for entry in entries]
         rows["due_s"] = [entry.due_s for entry in entries]
         rows["movable"] = [not entry.why_fixed for entry in entries]
+        rows["guarded"] = list(map(self._triage.is_guarded, jobs))
         rows["standing"] = self._standings(jobs)
         shares = [job.fair_share for job in jobs]
         rows["fair_share"] = np.clip(shares, 0, 1) if any(shares) else _NEUTRAL_FAIR_SHARE
         return rows
 
     def _standings(self, jobs: list[Job]) -> list[int]:
-        priorities = {qos.name: qos.priority for qos in self._snapshot.cluster.qos}
-        if self._settings.pass_higher_qos:
-            priorities = {}
-        levels = sorted({priorities.get(job.qos, 0) for job in jobs})
+        accounts, priorities = self._triage.rules.accounts, {}
+        for names in {job.qos for job in jobs}:
+            best = accounts.best_qos(names)
+            priorities[names] = best.priority if best and not self._settings.pass_higher_qos else 0
+        levels = sorted(set(priorities.values()))
         return [
-            len(levels) if triage.is_raised(job) else levels.index(priorities.get(job.qos, 0))
+            len(levels) if triage.is_raised(job) else levels.index(priorities[job.qos])
             for job in jobs
         ]
-
-    def _running_tables(self, jobs: list[Job]) -> tuple[Table, Table]:
-        rows, now_s = self._common_table(jobs), self._snapshot.taken_s
-        rows["cpus"] = [job.request.cpus for job in jobs]
-        rows["start_s"] = [min(job.start_s or now_s, now_s) for job in jobs]
-        lanes, counters = self._builder.filter.index, self._builder.counters
-        held = []
-        for row, job in enumerate(jobs):
-            shares = [share for share in job.allocation if share.node in lanes]
-            nodes = [(lanes[s.node], s.cpus, s.memory_mib, s.gpus, row) for s in shares]
-            cpus, memory, gpus = (sum(node[kind] for node in nodes) for kind in (1, 2, 3))
-            uses = counters.limit_uses(*_owner(job), (1, cpus, memory, gpus, len(nodes)))
-            uses += counters.license_uses(job.request.licenses)
-            held += nodes + [(lane, amount, 0, 0, row) for lane, amount in uses]
-        return rows, np.array(held, SHARE)
 
     def _common_table(self, jobs: list[Job]) -> Table:
         users, names = self._users, self._names
@@ -225,7 +236,3 @@ class _Layout:
         index = self._builder.partition_index
         known = [self._partitions[index[name]] for name in job.partitions if name in index]
         return max((each.max_time_s or UNLIMITED_S for each in known), default=UNLIMITED_S)
-
-
-def _owner(job: Job) -> tuple[str, str, str, str]:
-    return job.user, job.account, job.qos, job.partitions[0] if job.partitions else ""

@@ -3,9 +3,12 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import astuple
 
-from slurm_advisor.model.cluster import Association, Cluster, Limits
+from slurm_advisor.model.accounts import Accounts
+from slurm_advisor.model.cluster import Cluster, Limits, Qos
 
 Amounts = tuple[int, int, int, int, int]  # in the order of the fields of Limits
+_JOBS, _NODES = 0, 4
+_LARGEST_CAP = 1 << 50
 
 
 class Counters:
@@ -13,14 +16,17 @@ class Counters:
 
     def __init__(self, cluster: Cluster) -> None:
         self.capacities: list[int] = []
+        self.node_limits: set[int] = set()  # the lanes that count distinct nodes
+        self._cluster = cluster
         self._first_lane = len(cluster.nodes)
         self._lanes: dict[Hashable, int] = {}
         self._licenses = {each.name: each.total for each in cluster.licenses}
         self._enforced = cluster.scheduler.enforces_limits
-        self._qos = {qos.name: qos for qos in cluster.qos}
-        self._partition_qos = {each.name: each.qos for each in cluster.partitions}
-        self._associations = {(a.account, a.user, a.partition): a for a in cluster.associations}
+        self._accounts = Accounts(cluster)
         self._known: dict[tuple[str, str, str, str], list[tuple[int, int]]] = {}
+
+    def capacity(self, lane: int) -> int:
+        return self.capacities[lane - self._first_lane]
 
     def license_uses(self, licenses: tuple[tuple[str, int], ...]) -> list[tuple[int, int]]:
         """Return (lane, amount) for each licence that the cluster defines."""
@@ -38,41 +44,43 @@ class Counters:
         owner = (user, account, qos, partition)
         if owner not in self._known:
             self._known[owner] = list(self._limits(*owner))
+            self.node_limits.update(lane for lane, kind in self._known[owner] if kind == _NODES)
         return [(lane, amounts[kind]) for lane, kind in self._known[owner] if amounts[kind]]
 
     def _limits(
         self, user: str, account: str, qos_name: str, partition: str
     ) -> Iterator[tuple[int, int]]:
-        """As in Slurm, a partition's QOS overrides the job's, and either overrides associations."""
+        """As in Slurm, the first QOS overrides the second, and either overrides associations."""
         overridden: set[tuple[str, int]] = set()
-        for name in (self._partition_qos.get(partition, ""), qos_name):
-            if qos := self._qos.get(name):
-                scopes = (
-                    ("group", "", qos.group),
-                    ("user", user, qos.per_user),
-                    ("account", account, qos.per_account),
-                )
-                for scope, who, limits in scopes:
-                    for kind, cap in _caps(limits):
-                        if (scope, kind) not in overridden:
-                            overridden.add((scope, kind))
-                            yield self._lane((name, scope, who, kind), cap), kind
-        for association in self._lineage(user, account, partition):
+        both = self._accounts.qos_in_force(qos_name, partition)
+        for qos in both:
+            scopes = (
+                ("group", "", qos.group),
+                ("user", user, qos.per_user),
+                ("account", account, qos.per_account),
+            )
+            for scope, who, limits in scopes:
+                for kind, cap in _caps(limits):
+                    if (scope, kind) not in overridden:
+                        overridden.add((scope, kind))
+                        key = (qos.name, scope, who, kind)
+                        yield self._lane(key, self._absolute(qos, kind, cap)), kind
+        factor = next((qos.limit_factor for qos in both if qos.limit_factor != 1), 1.0)
+        for association in self._accounts.lineage(user, account, partition):
             user_limits = Limits(jobs=association.max_jobs if association.user else None)
             for scope, limits in (("group", association.group), ("user", user_limits)):
                 for kind, cap in _caps(limits):
                     if (scope, kind) not in overridden:
-                        yield self._lane((association, scope, kind), cap), kind
+                        scaled = cap if kind == _JOBS else min(int(cap * factor), _LARGEST_CAP)
+                        yield self._lane((association, scope, kind, scaled), scaled), kind
 
-    def _lineage(self, user: str, account: str, partition: str) -> Iterator[Association]:
-        known = self._associations
-        if own := known.get((account, user, partition)) or known.get((account, user, "")):
-            yield own
-        seen = set()
-        while account not in seen and (above := known.get((account, "", ""))):
-            seen.add(account)
-            yield above
-            account = above.parent
+    def _absolute(self, qos: Qos, kind: int, cap: int) -> int:
+        """Under the flag Relative a cap is a percentage: of its partition, or of the cluster."""
+        if kind == _JOBS or "Relative" not in qos.flags:
+            return cap
+        own = next((set(p.nodes) for p in self._cluster.partitions if p.qos == qos.name), None)
+        nodes = (node for node in self._cluster.nodes if own is None or node.name in own)
+        return cap * sum((0, n.cpus, n.memory_mib, n.gpus, 1)[kind] for n in nodes) // 100
 
     def _lane(self, key: Hashable, capacity: int) -> int:
         if key not in self._lanes:

@@ -148,7 +148,8 @@ class _Line:
         if np.count_nonzero(factors) > self._settings.max_boosted_jobs:
             return None
         changed = np.flatnonzero(factors != self.factors)
-        if (factors[changed] > ceilings_of(jobs.take(changed), jobs, options, overlap)).any():
+        most, gap = self._settings.max_site_factor, float(self._settings.max_fair_share_gap)
+        if (factors[changed] > ceilings_of(jobs[changed], jobs, options, overlap, most, gap)).any():
             return None
         wanted, found = order.argsort(), order_under(jobs, factors).argsort()
         for job in changed.tolist():

@@ -1,19 +1,41 @@
 """Build the kernels' `Machine` from a cluster and the requests made of it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from slurm_advisor.advising.counters import Counters
-from slurm_advisor.advising.shapes import NodeFilter, Shape, hosts_for, pooled, shapes_of
+from slurm_advisor.advising.resources import Resources
+from slurm_advisor.advising.shapes import (
+    NodeFilter,
+    Shape,
+    fewest_nodes,
+    hosts_for,
+    pooled,
+    shapes_of,
+)
 from slurm_advisor.backfill.timeline import BEGINNING
 from slurm_advisor.compiled import Flags, Ints, Table
 from slurm_advisor.model.cluster import Cluster
+from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.job import Request
-from slurm_advisor.tables import CLOSURE, LANE, OPTION, PARTITION, USE, WHOLE_NODE, Machine
-
-_AMPLE_MIB = 1 << 44  # the memory of a node whose memory limits nothing
+from slurm_advisor.tables import (
+    CLOSURE,
+    COUNT,
+    GPUS,
+    JOB,
+    LANE,
+    MEMORY,
+    OPTION,
+    PARTITION,
+    RESOURCES,
+    USE,
+    WHOLE_NODE,
+    Machine,
+    counted,
+)
 
 
 class Siting(NamedTuple):
@@ -23,6 +45,19 @@ class Siting(NamedTuple):
     first_option: int
     end_option: int
     fits: bool  # on the usable nodes, when they are empty
+    fewest_nodes: int = 1
+
+
+def fill_sitings(jobs: Table, sitings: Sequence[Siting]) -> None:
+    """Give each row of JOB its shape and options."""
+    codes, distinct = codes_of(sitings)
+    rows = np.zeros(len(distinct), JOB)
+    for row, siting in zip(rows, distinct, strict=True):
+        for field, value in siting.shape._asdict().items():
+            row[field] = value
+        row["first_option"], row["end_option"] = siting.first_option, siting.end_option
+    for field in (*Shape._fields, "first_option", "end_option"):
+        jobs[field] = rows[field][codes]
 
 
 class MachineBuilder:
@@ -31,9 +66,10 @@ class MachineBuilder:
         self.filter, self.counters = NodeFilter(cluster), Counters(cluster)
         self.partition_index = {each.name: index for index, each in enumerate(cluster.partitions)}
         self._node_lanes = np.zeros(len(nodes), LANE)
-        for field in ("cpus", "gpus", "pool"):
-            self._node_lanes[field] = [getattr(node, field) for node in nodes]
-        self._node_lanes["memory"] = [node.memory_mib or _AMPLE_MIB for node in nodes]
+        self.resources = Resources(nodes)
+        self.node_amounts = list(map(self.resources.of_node, nodes))
+        self._node_lanes["amounts"] = np.reshape(self.node_amounts, (-1, RESOURCES))
+        self._node_lanes["pool"], self._node_lanes["is_node"] = [node.pool for node in nodes], True
         self._has_memory = cluster.scheduler.schedules_memory and any(n.memory_mib for n in nodes)
         self._pools = any(node.pool for node in nodes)
         self._threads = np.array([node.threads_per_core for node in nodes], np.int64)
@@ -46,6 +82,7 @@ class MachineBuilder:
         self._options: list[tuple[int, int, int, int, int]] = []
         self._uses: list[tuple[int, int]] = []
         self._sitings: dict[tuple[Request, tuple[tuple[int, int], ...]], Siting] = {}
+        self._stopped: dict[Siting, Siting] = {}
         self._use_spans: dict[tuple[tuple[int, int], ...], tuple[int, int]] = {}
 
     def site(self, request: Request, partitions: tuple[tuple[int, int], ...]) -> Siting:
@@ -66,7 +103,7 @@ class MachineBuilder:
         threads = 1
         if self._cluster.scheduler.whole_cores:
             threads = min((int(self._threads[n].min()) for *_, n in choices if len(n)), default=1)
-        shapes = shapes_of(request, max(1, threads))
+        shapes = shapes_of(request, max(1, threads), self.resources)
         for shape in [pooled(shapes[0])] if self._pools else shapes:
             hosts = [hosts_for(shape, self._node_lanes, nodes) for *_, nodes in choices]
             # A shape that spreads has forgotten how many nodes the job asked for.
@@ -77,7 +114,23 @@ class MachineBuilder:
         for (partition, offset, _), nodes in zip(choices, hosts, strict=True):
             tier = self._cluster.partitions[partition].tier
             self._options.append((partition, *self._span(nodes), tier, offset))
-        return Siting(shape, first, len(self._options), fits)
+        counts = (fewest_nodes(shape, self._node_lanes, each) for each in hosts if len(each))
+        return Siting(shape, first, len(self._options), fits, min(counts, default=shape.nodes))
+
+    def without_nodes(self, siting: Siting) -> Siting:
+        """Keep a job's place in line in its partitions, but let no plan book it."""
+        if siting not in self._stopped:
+            first, options = (
+                len(self._options),
+                self._options[siting.first_option : siting.end_option],
+            )
+            self._options += [
+                (partition, 0, 0, tier, offset) for partition, _, _, tier, offset in options
+            ]
+            self._stopped[siting] = siting._replace(
+                first_option=first, end_option=len(self._options)
+            )
+        return self._stopped[siting]
 
     def _as_granted(self, request: Request, partitions: tuple[tuple[int, int], ...]) -> Request:
         if not self._has_memory:
@@ -89,13 +142,20 @@ class MachineBuilder:
             return replace(request, exclusive=True)
         return request
 
-    def uses(
-        self, shape: Shape, owner: tuple[str, str, str, str], licenses: tuple[tuple[str, int], ...]
-    ) -> tuple[int, int]:
-        """Return a job's rows in `Machine.uses`. `owner` is user, account, QOS and partition."""
-        memory = shape.node_memory * shape.nodes + shape.cpu_memory * shape.cpus
-        amounts = (1, shape.cpus, memory, shape.node_gpus * shape.nodes, shape.nodes)
-        uses = (*self.counters.limit_uses(*owner, amounts), *self.counters.license_uses(licenses))
+    def needs(
+        self,
+        siting: Siting,
+        owner: tuple[str, str, str, str],
+        licenses: tuple[tuple[str, int], ...],
+    ) -> tuple[tuple[int, int], ...]:
+        """Return what a job takes of each counter. `owner` is user, account, QOS and partition."""
+        shape = siting.shape
+        memory = shape.per_node[MEMORY] * shape.nodes + shape.cpu_memory * shape.cpus
+        amounts = (1, shape.cpus, memory, shape.per_node[GPUS] * shape.nodes, siting.fewest_nodes)
+        return (*self.counters.limit_uses(*owner, amounts), *self.counters.license_uses(licenses))
+
+    def uses(self, uses: tuple[tuple[int, int], ...]) -> tuple[int, int]:
+        """Return the rows of these needs in `Machine.uses`."""
         if uses not in self._use_spans:
             self._use_spans[uses] = len(self._uses), len(self._uses) + len(uses)
             self._uses.extend(uses)
@@ -106,11 +166,12 @@ class MachineBuilder:
         closures = self._closures(now_s)
         lanes = np.zeros(len(self._node_lanes) + len(self.counters.capacities), LANE)
         lanes[: len(self._node_lanes)] = self._node_lanes
-        lanes["cpus"][len(self._node_lanes) :] = self.counters.capacities
+        lanes["amounts"][len(self._node_lanes) :, COUNT] = self.counters.capacities
+        lanes["counts_nodes"][list(self.counters.node_limits)] = True
         inside = np.array(self._in_partition, float).reshape(len(spans), len(self._node_lanes))
         return Machine(
             lanes=lanes,
-            members=np.concatenate(self._members),
+            members=np.concatenate((*self._members, np.zeros(len(lanes), np.int64))),
             options=np.array(self._options, OPTION),
             uses=np.array(self._uses, USE),
             partitions=np.array([(*span, False) for span in spans], PARTITION),
@@ -119,14 +180,14 @@ class MachineBuilder:
         )
 
     def _closures(self, now_s: int) -> Table:
-        rows: list[tuple[int, int, int, int]] = []
+        rows = []
         for reservation in self._cluster.reservations:
             if reservation.end_s > max(now_s, reservation.start_s):
                 start_s = reservation.start_s if reservation.start_s > now_s else BEGINNING
                 nodes = self.filter.named(reservation.nodes).nonzero()[0]
                 taken = [(int(node), WHOLE_NODE) for node in nodes]
                 taken += self.counters.license_uses(reservation.licenses)
-                rows += [(lane, amount, start_s, reservation.end_s) for lane, amount in taken]
+                rows += [(lane, start_s, reservation.end_s, counted(n)) for lane, n in taken]
         return np.array(rows, CLOSURE)
 
     def _in_order(self, mask: Flags) -> Ints:

@@ -4,6 +4,7 @@ import numpy as np
 
 from slurm_advisor.advising.board import Entry
 from slurm_advisor.backfill.forecast import forecast, make_forecaster
+from slurm_advisor.backfill.node_limits import has_node_limit
 from slurm_advisor.backfill.plan import apply_slot
 from slurm_advisor.backfill.reorder import Decision
 from slurm_advisor.backfill.timeline import Timeline, least_free
@@ -12,7 +13,7 @@ from slurm_advisor.model.job import JobState
 from slurm_advisor.model.opening import Opening
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.placement.choice import MOST_JOBS
-from slurm_advisor.tables import Queue
+from slurm_advisor.tables import CPUS, FIRST_GPU_TYPE, GPUS, MEMORY, RESOURCES, Queue
 
 
 def find_openings(
@@ -27,6 +28,7 @@ def find_openings(
         for slot in plan.slots[: plan.size[0]]
         if slot["start_s"] <= until_s
         and _may_hint(entries[slot["job"]], decision.jobs[slot["job"]])
+        and not has_node_limit(timeline, decision.jobs[slot["job"]])  # Slurm then picks by that
         if len(nodes := _node_shares(plan.shares, slot, node_count))
     ][:MOST_JOBS]
     for slot, _ in soon:
@@ -40,9 +42,9 @@ def find_openings(
             job=entries[slot["job"]].job,
             start_s=int(slot["start_s"]),
             run_s=int(slot["until_s"] - slot["start_s"]),
-            cpus=int(nodes["cpus"].max()),
-            memory_mib=int(nodes["memory"].max()),
-            gpus=int(nodes["gpus"].max()),
+            cpus=int(nodes["amounts"][:, CPUS].max()),
+            memory_mib=int(nodes["amounts"][:, MEMORY].max()),
+            gpus=int(nodes["amounts"][:, GPUS].max()),
             planned=tuple(nodes["lane"].tolist()),
             room=_room(timeline, decision.jobs[slot["job"]], slot, nodes["lane"][0]),
             ends_s=ends_s,
@@ -68,17 +70,17 @@ def _room(
     options = timeline.options[job["first_option"] : job["end_option"]]
     lists = (timeline.members[each["first_member"] : each["end_member"]] for each in options)
     nodes = next(nodes for nodes in lists if planned_node in nodes)
-    room = np.empty((len(nodes), 4), np.int64)
-    _fill_room(timeline.lanes, timeline.steps, nodes, slot["start_s"], slot["until_s"], room)
-    return tuple(map(tuple, room[room[:, 1] > 0].tolist()))
+    free = np.empty((len(nodes), RESOURCES), np.int64)
+    _fill_room(timeline.lanes, timeline.steps, nodes, slot["start_s"], slot["until_s"], free)
+    has_type = (free >= job["per_node"])[:, FIRST_GPU_TYPE:].all(axis=1)
+    room = np.column_stack((nodes, free[:, [CPUS, MEMORY, GPUS]]))
+    return tuple(map(tuple, room[has_type & (free[:, CPUS] > 0)].tolist()))
 
 
 @leaf
 def _fill_room(
-    lanes: Table, steps: Table, nodes: Ints, start_s: int, end_s: int, room: Ints
+    lanes: Table, steps: Table, nodes: Ints, start_s: int, end_s: int, free: Ints
 ) -> None:
     for row in range(len(nodes)):
-        room[row, 0] = nodes[row]
-        room[row, 1], room[row, 2], room[row, 3] = least_free(
-            lanes[nodes[row]], steps, start_s, end_s
-        )
+        for kind in range(RESOURCES):
+            free[row, kind] = least_free(lanes[nodes[row]], steps, start_s, end_s, kind)

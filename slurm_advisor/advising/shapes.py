@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slurm_advisor.advising.resources import Resources
 from slurm_advisor.compiled import Flags, Ints, Table
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.constraint import feature_names, is_per_node, satisfies
 from slurm_advisor.model.job import Request
+from slurm_advisor.tables import CPUS, MEMORY, Amounts
 
 _ALL_ALIKE = re.compile(r"\[([^][&,()*]+)\]")  # [a|b]: every node has a, or every node has b
 
@@ -20,9 +22,8 @@ class Shape(NamedTuple):
     cpus: int
     nodes: int
     task_cpus: int
-    node_memory: int
     cpu_memory: int
-    node_gpus: int
+    per_node: Amounts
     spreads: bool
     exclusive: bool
     whole_memory: bool
@@ -78,7 +79,7 @@ class NodeFilter:
         return self._known[constraint, gpu_type]
 
 
-def shapes_of(request: Request, threads: int) -> list[Shape]:
+def shapes_of(request: Request, threads: int, resources: Resources) -> list[Shape]:
     """Return the ways to lay a request on nodes, the likeliest first."""
     nodes = max(1, request.nodes, len(request.required_nodes))
     cpus = max(request.cpus, nodes)
@@ -90,9 +91,8 @@ def shapes_of(request: Request, threads: int) -> list[Shape]:
             cpus=total,
             nodes=count,
             task_cpus=task_cpus,
-            node_memory=request.memory_per_node_mib,
             cpu_memory=request.memory_per_cpu_mib,
-            node_gpus=-(-request.gpus // count),
+            per_node=resources.per_node(request, count),
             spreads=False,
             exclusive=request.exclusive,
             whole_memory=request.whole_memory,
@@ -112,8 +112,7 @@ def pooled(shape: Shape) -> Shape:
     """Return the same totals as one request to a pool."""
     return shape._replace(
         nodes=1,
-        node_memory=shape.node_memory * shape.nodes,
-        node_gpus=shape.node_gpus * shape.nodes,
+        per_node=tuple(amount * shape.nodes for amount in shape.per_node),
         spreads=False,
         exclusive=False,
         whole_memory=False,
@@ -122,17 +121,30 @@ def pooled(shape: Shape) -> Shape:
 
 def hosts_for(shape: Shape, lanes: Table, candidates: Ints) -> Ints:
     """Return the candidates big enough to take part, or none if together they are too few."""
-    cpus, memory, gpus = (lanes[field][candidates] for field in ("cpus", "memory", "gpus"))
-    least = shape.task_cpus if shape.spreads else -(-shape.cpus // shape.nodes)
-    spare_memory = memory - shape.node_memory
-    able = (cpus >= least) & (spare_memory >= least * shape.cpu_memory) & (gpus >= shape.node_gpus)
-    if shape.spreads:
-        usable = np.minimum(cpus, spare_memory // shape.cpu_memory) if shape.cpu_memory else cpus
-        enough = (usable - usable % least)[able].sum() >= shape.cpus
-    else:
-        enough = np.count_nonzero(able) >= shape.nodes
-    hosts: Ints = candidates[able] if enough else candidates[:0]
+    offers = _offers(shape, lanes, candidates)
+    enough = offers.sum() >= (shape.cpus if shape.spreads else shape.nodes)
+    hosts: Ints = candidates[offers > 0] if enough else candidates[:0]
     return hosts
+
+
+def fewest_nodes(shape: Shape, lanes: Table, hosts: Ints) -> int:
+    """Return on how few of its hosts a job can lie."""
+    if not shape.spreads:
+        return shape.nodes
+    largest_first = -np.sort(-_offers(shape, lanes, hosts))
+    return int(largest_first.cumsum().searchsorted(shape.cpus)) + 1
+
+
+def _offers(shape: Shape, lanes: Table, candidates: Ints) -> Ints:
+    """Return what each empty node can give: CPUs to a job that spreads, and else 1 or 0."""
+    spare = lanes["amounts"][candidates] - shape.per_node
+    least = shape.task_cpus if shape.spreads else -(-shape.cpus // shape.nodes)
+    usable = spare[:, CPUS]
+    if shape.cpu_memory:
+        usable = np.minimum(usable, spare[:, MEMORY] // shape.cpu_memory)
+    able = (usable >= least) & (spare >= 0).all(axis=1)
+    offers: Ints = able * (usable - usable % least if shape.spreads else 1)
+    return offers
 
 
 def _round_up(number: int, unit: int) -> int:

@@ -2,27 +2,28 @@
 
 import numpy as np
 
-from slurm_advisor.backfill.precedence import headroom
+from slurm_advisor.backfill.precedence import compete, headroom
 from slurm_advisor.backfill.sorting import filled, ranking, rows_of
-from slurm_advisor.compiled import Flags, Ints, Row, Table, inner, kernel, variable
+from slurm_advisor.compiled import Flags, Ints, Table, inner, kernel, variable
 from slurm_advisor.model.marks import FACTOR_RESIDUE, FACTOR_STEP
 
-_LARGEST_FACTOR = 2**31 - 3
 _LARGEST_PRIORITY = 2**32 - 16  # the values above mean other things to Slurm
 
 
 @kernel
-def ceilings_of(jobs: Table, pending: Table, options: Table, overlap: Flags) -> Ints:
+def ceilings_of(
+    jobs: Table, pending: Table, options: Table, overlap: Flags, most: int, most_gap: float
+) -> Ints:
     """Return the largest factor that each of these jobs may get, given the whole queue."""
     raised, count = np.empty(len(pending), np.int64), 0
     for rank in range(len(pending)):
         raised[count] = rank
-        count += pending[rank].standing > 0
+        count += pending[rank].standing > 0 or pending[rank].guarded or most_gap < 1
     guards, ceilings = rows_of(pending, raised[:count]), np.empty(len(jobs), np.int64)
     for rank in range(len(jobs)):
         job = jobs[rank]
-        room = headroom(job, guards, options, overlap) if job.movable else 0
-        ceilings[rank] = min(room, _LARGEST_FACTOR, _LARGEST_PRIORITY - job.priority)
+        room = headroom(job, guards, options, overlap, most_gap) if job.movable else 0
+        ceilings[rank] = min(room, most, _LARGEST_PRIORITY - job.priority)
     return ceilings
 
 
@@ -89,18 +90,9 @@ def are_allowed(
             return False
         for ahead in range(rank):
             passes = jobs[ahead].deadline_s <= now_s and _leads(jobs, factors, rank, ahead)
-            if passes and _compete(jobs[rank], jobs[ahead], options, overlap):
+            if passes and compete(jobs[rank], jobs[ahead], options, overlap):
                 return False
     return lifted > 0
-
-
-@inner
-def _compete(job: Row, other: Row, options: Table, overlap: Flags) -> bool:
-    for ours in range(job.first_option, job.end_option):
-        for theirs in range(other.first_option, other.end_option):
-            if overlap[options[ours].partition, options[theirs].partition]:
-                return True
-    return False
 
 
 @kernel

@@ -1,7 +1,7 @@
 """When and where one job first fits on a timeline."""
 
-import numpy as np
-
+from slurm_advisor.backfill.node_limits import has_node_limit, pick_within_node_limits
+from slurm_advisor.backfill.room import node_need, offer_of, ready
 from slurm_advisor.backfill.timeline import Timeline
 from slurm_advisor.compiled import Row, Table, inner, leaf, variable
 from slurm_advisor.tables import NEVER
@@ -27,6 +27,8 @@ def find_start(
         if start_s == NEVER:
             return NEVER, 0, 0
         from_s = counters_ready(timeline, job, start_s, run_s)
+        if from_s == start_s and has_node_limit(timeline, job):
+            from_s, first, end = pick_within_node_limits(timeline, job, start_s, run_s)
         if from_s == start_s:
             return start_s, first, end
         if from_s > latest_s or from_s == NEVER:
@@ -36,47 +38,10 @@ def find_start(
 @leaf
 def counters_ready(timeline: Timeline, job: Row, from_s: int, run_s: int) -> int:
     """Return `from_s` if the job's licences and limits allow it then, else a later time to try."""
-    none = variable(0)
     for index in range(job.first_use, job.end_use):
         use = timeline.uses[index]
-        lane = timeline.lanes[use.lane]
-        from_s = _ready(lane, timeline.steps, use.amount, none, none, from_s, NEVER - 1, run_s)
-    return from_s
-
-
-@leaf
-def node_need(job: Row, lane: Row, cpus: int) -> tuple[int, int, int]:
-    """Return what a node gives up when the job runs `cpus` of its CPUs there."""
-    memory = job.node_memory + job.cpu_memory * cpus
-    if job.whole_memory:
-        memory = max(memory, lane.memory)
-    if job.exclusive:
-        return max(cpus, lane.cpus), memory, job.node_gpus
-    return cpus, memory, job.node_gpus
-
-
-@inner
-def _ready(
-    lane: Row,
-    steps: Table,
-    cpus: int,
-    memory: int,
-    gpus: int,
-    from_s: int,
-    latest_s: int,
-    run_s: int,
-) -> int:
-    """Return when the lane first has this much for `run_s`; it stops looking past `latest_s`."""
-    for index in range(lane.first_step, lane.end_step):
-        step = steps[np.uint64(index)]  # unsigned, to spare the check for a negative index
-        if step.end_s <= from_s:
-            continue
-        if step.cpus < cpus or step.memory < memory or step.gpus < gpus:
-            from_s = step.end_s
-            if from_s > latest_s:
-                break
-        elif step.end_s >= from_s + run_s:
-            break
+        lane, need = timeline.lanes[use.lane], (use.amount, 0, 0, 0, 0, 0, 0)
+        from_s = ready(lane, timeline.steps, need, from_s, variable(NEVER - 1), run_s)
     return from_s
 
 
@@ -91,47 +56,11 @@ def _start_on_one(
         lane = timeline.lanes[timeline.members[member]]
         if lane.withdrawn:
             continue
-        cpus, memory, gpus = node_need(job, lane, job.cpus)
-        ready_s = _ready(lane, timeline.steps, cpus, memory, gpus, from_s, latest_s, run_s)
+        need = node_need(job, lane, job.cpus)
+        ready_s = ready(lane, timeline.steps, need, from_s, latest_s, run_s)
         if ready_s <= latest_s:
             start_s, chosen, latest_s = ready_s, member, ready_s - 1
     return start_s, chosen
-
-
-@inner
-def offer_of(lane: Row, steps: Table, job: Row, at_s: int, run_s: int) -> tuple[int, int]:
-    """Return what a node can give a job that starts at `at_s`, and when that may next grow.
-
-    The unit is CPUs for a job that spreads, and nodes for any other.
-    """
-    if lane.withdrawn:
-        return 0, NEVER
-    if not job.spreads:
-        cpus, memory, gpus = node_need(job, lane, -(-job.cpus // job.nodes))
-        ready_s = _ready(lane, steps, cpus, memory, gpus, at_s, at_s, run_s)
-        return (1, NEVER) if ready_s == at_s else (0, ready_s)
-    least, next_s = NEVER, NEVER
-    for index in range(lane.first_step, lane.end_step):
-        step = steps[index]
-        if step.end_s <= at_s:
-            continue
-        usable = _usable_cpus(job, lane, step)
-        if usable <= least:
-            least, next_s = usable, step.end_s
-        if step.end_s >= at_s + run_s or least == 0:
-            break
-    return least, next_s
-
-
-@inner
-def _usable_cpus(job: Row, lane: Row, step: Row) -> int:
-    cpus, memory, gpus = node_need(job, lane, job.task_cpus)
-    if step.cpus < cpus or step.memory < memory or step.gpus < gpus:
-        return 0
-    usable: int = step.cpus
-    if job.cpu_memory > 0:
-        usable = min(usable, (step.memory - job.node_memory) // job.cpu_memory)
-    return usable if job.task_cpus == 1 else usable - usable % job.task_cpus
 
 
 @inner

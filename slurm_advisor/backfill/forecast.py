@@ -46,8 +46,8 @@ def make_forecaster(queue: Queue, jobs: Table) -> Forecaster:
         job = queue.running[index]
         ends_s[index], limit_end_s = job.start_s + job.run_s, job.start_s + job.limit_s
         limit_ends_s[index] = limit_end_s if limit_end_s > queue.now_s else queue.now_s + _OVERRUN_S
-    timeline = make_timeline(queue.machine, queue.held, ends_s, bookings)
-    by_limits = make_timeline(queue.machine, queue.held, limit_ends_s, bookings)
+    timeline = make_timeline(queue.machine, queue.held, ends_s, jobs, bookings)
+    by_limits = make_timeline(queue.machine, queue.held, limit_ends_s, jobs, bookings)
     plan, slurm_pass = make_plan(timeline, jobs, count), make_plan(by_limits, jobs, count)
     tested, user_counts = np.empty(count, np.int64), filled(len(queue.users), variable(0))
     return Forecaster(timeline, plan, by_limits, slurm_pass, tested, user_counts)

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.backfill.fit import find_start, node_need, offer_of
+from slurm_advisor.backfill.fit import find_start
+from slurm_advisor.backfill.room import node_need, offer_of
 from slurm_advisor.backfill.sorting import filled
+from slurm_advisor.backfill.stays import add_stay, drop_stay
 from slurm_advisor.backfill.timeline import BEGINNING, Timeline, adjust
 from slurm_advisor.compiled import Ints, Row, Table, inner, kernel, leaf, variable
-from slurm_advisor.tables import NEVER, SHARE, record
+from slurm_advisor.tables import COUNT, NEVER, RESOURCES, SHARE, record
 
 # The job starts at `start_s`; its shares are booked over [from_s, until_s).
 SLOT = record("job start_s from_s until_s first_share end_share")
@@ -78,7 +80,9 @@ def pick_shares(timeline: Timeline, plan: Plan, slot: Row, job: Row, first: int,
         cpus = min(cpus, cpus_left) if job.spreads else -(-cpus_left // nodes_left)
         share = plan.shares[slot.end_share]
         share.lane, share.job = node, slot.job
-        share.cpus, share.memory, share.gpus = node_need(job, lane, cpus)
+        need = node_need(job, lane, cpus)
+        for kind in range(RESOURCES):
+            share.amounts[kind] = need[kind]
         slot.end_share += 1
         cpus_left, nodes_left = cpus_left - cpus, nodes_left - 1
         if cpus_left == 0:
@@ -86,7 +90,8 @@ def pick_shares(timeline: Timeline, plan: Plan, slot: Row, job: Row, first: int,
     for index in range(job.first_use, job.end_use):
         use, share = timeline.uses[index], plan.shares[slot.end_share]
         share.lane, share.job = use.lane, slot.job
-        share.cpus, share.memory, share.gpus = use.amount, 0, 0
+        for kind in range(RESOURCES):
+            share.amounts[kind] = use.amount if kind == COUNT else 0
         slot.end_share += 1
 
 
@@ -95,9 +100,20 @@ def apply_slot(timeline: Timeline, shares: Table, slot: Row, sign: int) -> None:
     """Take a slot's shares from the timeline (-1), or give them back (+1)."""
     for index in range(slot.first_share, slot.end_share):
         share = shares[index]
-        cpus, memory, gpus = sign * share.cpus, sign * share.memory, sign * share.gpus
         lane = timeline.lanes[share.lane]
-        adjust(lane, timeline.steps, slot.from_s, slot.until_s, cpus, memory, gpus)
+        if lane.counts_nodes:
+            _apply_stays(timeline, lane, shares, slot, sign)
+        else:
+            adjust(lane, timeline.steps, slot.from_s, slot.until_s, share, sign)
+
+
+@inner
+def _apply_stays(timeline: Timeline, limit: Row, shares: Table, slot: Row, sign: int) -> None:
+    for share in shares[slot.first_share : slot.end_share]:
+        if timeline.lanes[share.lane].is_node and sign < 0:
+            add_stay(limit, timeline.stays, share.lane, slot.from_s, slot.until_s)
+        elif timeline.lanes[share.lane].is_node:
+            drop_stay(limit, timeline.stays, share.lane, slot.from_s, slot.until_s)
 
 
 @leaf

@@ -42,6 +42,8 @@ class Bounds(NamedTuple):
     user_jobs: int
     forecast_jobs: int
     evaluations: int
+    site_factor: int
+    fair_share_gap: float
 
 
 def bounds_of(settings: OrderSettings) -> Bounds:
@@ -52,6 +54,8 @@ def bounds_of(settings: OrderSettings) -> Bounds:
         settings.user_jobs,
         settings.forecast_jobs,
         settings.evaluations,
+        settings.max_site_factor,
+        float(settings.max_fair_share_gap),
     )
 
 
@@ -78,7 +82,7 @@ def reorder(queue: Queue, bounds: Bounds, recipe: Recipe, seed: int) -> Decision
     """Choose site factors for a queue that has a job pending and run times predicted."""
     now_s, options, overlap = queue.now_s, queue.machine.options, queue.machine.overlap
     keys = weigh(queue, recipe.weighing, recipe.goal, bounds.delay_s)
-    set_barriers(queue.pending, options, overlap, now_s)
+    set_barriers(queue.pending, options, overlap, now_s, bounds.fair_share_gap)
     ranks, jobs, starts = _survey(queue.pending, keys, len(queue.users), bounds)
     forecaster = make_forecaster(queue, jobs)
     own = outcome_under(forecaster, queue, jobs, filled(len(jobs), variable(0)), recipe.goal)
@@ -89,7 +93,9 @@ def reorder(queue: Queue, bounds: Bounds, recipe: Recipe, seed: int) -> Decision
 
     raccoon = raccoon_for(len(starts[0]), bounds.evaluations)
     search(forecaster.timeline, forecaster.plan, jobs, starts, recipe.goal, raccoon, now_s, seed)
-    ceilings = ceilings_of(jobs, queue.pending, options, overlap)
+    ceilings = ceilings_of(
+        jobs, queue.pending, options, overlap, bounds.site_factor, bounds.fair_share_gap
+    )
     order = _for_slurm(jobs, forecaster.plan)
     found = factors_for(jobs, order, ceilings, options, overlap)
 

@@ -1,11 +1,12 @@
 """One pass of each of Slurm's two schedulers. Both go by time limits, not predictions."""
 
 from slurm_advisor.backfill.fit import counters_ready, find_start
+from slurm_advisor.backfill.node_limits import has_node_limit, needs_counted_nodes
 from slurm_advisor.backfill.plan import Plan, apply_slot, open_slot, pick_shares
 from slurm_advisor.backfill.timeline import BEGINNING, Timeline
 from slurm_advisor.compiled import Ints, Row, Table, leaf, variable
 from slurm_advisor.model.cluster import Scheduler
-from slurm_advisor.tables import NEVER, WHOLE_NODE, PassRules
+from slurm_advisor.tables import CPUS, NEVER, WHOLE_NODE, PassRules
 
 
 def rules_of(scheduler: Scheduler) -> PassRules:
@@ -43,7 +44,7 @@ def main_pass(
         if still_open == 0 or plan.size[0] == len(plan.slots):
             break
         job = jobs[index]
-        if _is_limited(timeline, job, now_s) or start_now(timeline, plan, jobs, index, now_s):
+        if is_limited(timeline, job, now_s) or start_now(timeline, plan, jobs, index, now_s):
             continue
         for option in range(job.first_option, job.end_option):
             partition = partitions[timeline.options[option].partition]
@@ -63,8 +64,13 @@ def _close(timeline: Timeline, partition: Row, closed: bool) -> None:
 
 
 @leaf
-def _is_limited(timeline: Timeline, job: Row, now_s: int) -> bool:
-    return counters_ready(timeline, job, now_s, variable(1)) > now_s
+def is_limited(timeline: Timeline, job: Row, now_s: int) -> bool:
+    """Say whether a limit or a licence stops the job, which then holds up no other."""
+    if counters_ready(timeline, job, now_s, variable(1)) > now_s:
+        return True
+    if not (has_node_limit(timeline, job) and needs_counted_nodes(timeline, job, now_s)):
+        return False
+    return find_start(timeline, job, now_s, now_s, job.limit_s)[0] == NEVER
 
 
 @leaf
@@ -115,7 +121,7 @@ def _choose_tested(
         if count == rules.depth:
             break
         job = jobs[index]
-        if user_counts[job.user] < rules.user_depth and not _is_limited(timeline, job, now_s):
+        if user_counts[job.user] < rules.user_depth and not is_limited(timeline, job, now_s):
             user_counts[job.user] += 1
             tested[count] = index
             count += 1
@@ -130,7 +136,7 @@ def _reserve(
 ) -> bool:
     job = jobs[index]
     start_s, first, end = find_start(timeline, job, now_s, now_s + rules.window_s, job.limit_s)
-    if start_s == NEVER or _is_limited(timeline, job, now_s):
+    if start_s == NEVER or is_limited(timeline, job, now_s):
         return False
     slot = open_slot(plan, index, start_s, job.limit_s, now_s)
     pick_shares(timeline, plan, slot, job, first, end)
@@ -138,7 +144,7 @@ def _reserve(
     # A pool has no nodes to set aside, and rounding would overbook it.
     if rules.whole_nodes and not timeline.lanes[plan.shares[slot.first_share].lane].pool:
         for share in range(slot.first_share, slot.end_share):
-            plan.shares[share].cpus = WHOLE_NODE
+            plan.shares[share].amounts[CPUS] = WHOLE_NODE
         rounded_s = start_s - start_s % rules.resolution_s
         slot.from_s = rounded_s if rounded_s > now_s else BEGINNING
         slot.until_s = max(slot.until_s - slot.until_s % rules.resolution_s, start_s + 1)

@@ -28,6 +28,7 @@ def weigh(queue: Queue, weighing: Weighing, goal: Goal, max_delay_s: int) -> Flo
     keys = np.empty(len(queue.pending))
     for rank in range(len(keys)):
         job = queue.pending[rank]
+        job.rank = rank
         job.weight = (1 + weighing.short_s / max(job.run_s, _SHORTEST_S)) * (
             1 + favour * job.fair_share
         )

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from slurm_advisor.advising.lift_rules import LiftRules
+from slurm_advisor.advising.triage import owner_of
 from slurm_advisor.control.ownership import Ownership, is_marked, shown_value
 from slurm_advisor.model.advice import Advice, JobAdvice
 from slurm_advisor.model.cluster import Cluster
@@ -55,15 +57,18 @@ class Queue:
 def plan_apply(queue: Queue, advice: Advice, settings: Settings) -> Plan:
     """Clear first, then set from the head of the order, so that any prefix is safe to stop at.
 
-    Jobs that have started are left as they are: a factor does nothing there, and is cleared
-    by the next round should a requeue bring it back.
+    A job that has started loses its factor, since once it has ended Slurm allows no update,
+    and a requeue would bring the factor back.
     """
     wishes, skips = _allowed_wishes(queue, advice, settings)
     changes, carried = [], {}
     for identity, job, field, value in queue.our_values():
         if (identity.job_id, field) in wishes:
             carried[identity.job_id, field] = value
-        elif job.state is JobState.PENDING and not (field == "prefer" and _hint_can_wait(job)):
+        elif job.state is not JobState.PENDING:
+            if field == "site_factor":
+                changes.append(Change(identity, field, value, UNSET[field], "it has started"))
+        elif not (field == "prefer" and _hint_can_wait(job)):
             changes.append(Change(identity, field, value, UNSET[field], "no longer advised"))
     for (job_id, field), wish in wishes.items():
         old = carried.get((job_id, field), UNSET[field])
@@ -119,6 +124,7 @@ def unknown_factors(queue: Queue) -> list[JobIdentity]:
         JobIdentity.of(job_id, job)
         for job_id, job in queue.records()
         if shown_value(job, "site_factor") is None
+        and not job.cron
         and (job_id, "site_factor") not in queue.ownership.claims
     ]
 
@@ -127,12 +133,16 @@ def _allowed_wishes(
     queue: Queue, advice: Advice, settings: Settings
 ) -> tuple[dict[tuple[str, JobField], _Wish], list[Skip]]:
     wishes, skips, boosts = {}, [], 0
+    rules = LiftRules(queue.cluster, settings)
     for advised in () if advice.withheld else advice.jobs:
         job = queue.jobs.get(advised.job_id)
         if job is None or job.state is not JobState.PENDING:
             continue
         for field, value in _advised_values(advised):
-            objection = _job_objection(queue, advised.job_id) or (
+            objection = _job_objection(queue, advised.job_id) or rules.why_never_lifted(
+                owner_of(job)
+            )
+            objection = objection or (
                 _hint_objection(queue, job, value, settings)
                 if field == "prefer"
                 else _boost_objection(queue, job, value, boosts, settings)
@@ -161,6 +171,7 @@ def _job_objection(queue: Queue, job_id: str) -> str:
         "it is in a reservation": bool(job.reservation),
         "it is niced": job.nice != 0,
         "it is heterogeneous": job.heterogeneous,
+        "it is scrontab's": job.cron,
         "someone set its priority": job.priority_set_directly,
         "Slurm hides its site factor": job.site_factor is None,
         "someone else set its site factor": queue.ownership.is_foreign(
@@ -178,6 +189,8 @@ def _boost_objection(queue: Queue, job: Job, value: str, boosts: int, settings: 
         return "the plugin cannot split it off its array"
     if not is_marked("site_factor", value):
         return f"{value} is not a factor that revert would know as ours"
+    if int(value) > settings.order.max_site_factor:
+        return "it is more than order.max_site_factor"
     if boosts >= settings.order.max_boosted_jobs:
         return "order.max_boosted_jobs is reached"
     return ""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from slurm_advisor.advising.triage import owner_of
 from slurm_advisor.control.feeds import publish, withdraw
 from slurm_advisor.control.observe import observe
 from slurm_advisor.control.plan import Plan, Queue, Skip, plan_apply, plan_revert, unknown_factors
@@ -34,6 +35,7 @@ from slurm_advisor.store.ledger import save_ledger
 
 # An older view of the queue is read again before we write, lest we overwrite someone's change.
 FRESH_S = 2.0
+_HAS_ENDED = "Slurm cannot clear it on an ended job, and a requeue would bring it back"
 
 Advisor = Callable[[Snapshot, History, Ledger, Settings], Advice]
 
@@ -55,6 +57,7 @@ class Round:
     fault: StateError | None = None  # why a revert is in no journal
     weight_plan: WeightPlan = WeightPlan()
     reweighed: tuple[Reweighed, ...] = ()
+    ended: frozenset[str] = frozenset()  # jobs that a requeue would bring back with our values
 
     @property
     def tried(self) -> int:
@@ -124,7 +127,7 @@ def give_advice(
         weights = plan_weights(journal, snapshot, advice, settings, unattended=heed_vetoes)
     # First, since a boost may start a job at once.
     reweighed = write_weights(backend, journal, weights, snapshot.taken_s)
-    written = _carry_out(backend, journal, plan, snapshot.taken_s)
+    written = carry_out(backend, journal, plan, snapshot.taken_s)
     standing = standing_changes(journal, queue)
     warnings = snapshot.warnings + weights.warnings
     return Round(
@@ -215,17 +218,25 @@ def _take_back(
                 " no journal here tells of them; if apply ran elsewhere, revert there, or see"
                 " --all-hidden",
             )
-    written = _carry_out(backend, journal, plan, snapshot.taken_s)
+    written = carry_out(backend, journal, plan, snapshot.taken_s)
     weights = plan_weights_revert(journal, snapshot)
     reweighed = write_weights(backend, journal, weights, snapshot.taken_s)
+    ended = left_on_ended(backend, journal)
     return Round(
         snapshot.cluster.name,
         written,
-        tuple(plan.skips),
+        (*plan.skips, *ended),
         warnings,
         weight_plan=weights,
         reweighed=reweighed,
+        ended=frozenset(skip.job_id for skip in ended),
     )
+
+
+def left_on_ended(backend: Backend, journal: Journal) -> list[Skip]:
+    """List our values on ended jobs. Slurm lets nobody change those, yet keeps them for a while."""
+    claims = journal.claims(jobs_by_id(backend.ended_jobs()))
+    return [Skip(*key, _HAS_ENDED) for key, claim in claims.items() if claim.values]
 
 
 def check_rights(snapshot: Snapshot) -> None:
@@ -243,7 +254,7 @@ def check_rights(snapshot: Snapshot) -> None:
 
 def _edited(advice: Advice, then: Mapping[str, Job], now: Mapping[str, Job]) -> set[str]:
     def terms(job: Job | None) -> object:
-        return job and (job.submit_s, job.request, job.time_limit_s, job.partitions, job.qos)
+        return job and (job.submit_s, job.request, job.time_limit_s, owner_of(job))
 
     job_ids = (job.job_id for job in advice.jobs)
     return {job_id for job_id in job_ids if terms(then.get(job_id)) != terms(now.get(job_id))}
@@ -253,7 +264,7 @@ def _without(advice: Advice, job_ids: Collection[str]) -> Advice:
     return replace(advice, jobs=tuple(job for job in advice.jobs if job.job_id not in job_ids))
 
 
-def _carry_out(backend: Backend, journal: Journal, plan: Plan, now_s: int) -> tuple[Written, ...]:
+def carry_out(backend: Backend, journal: Journal, plan: Plan, now_s: int) -> tuple[Written, ...]:
     if not plan.changes:
         return ()
     updates = [Update(change.job.job_id, change.field, change.new) for change in plan.changes]

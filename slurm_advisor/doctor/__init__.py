@@ -1,6 +1,6 @@
 """Name what would make advice useless, unsafe or impossible, with the line to change."""
 
-from slurm_advisor.doctor import access, glue, hints, load, priority, scheduling
+from slurm_advisor.doctor import access, coverage, glue, hints, load, priority, reins, scheduling
 from slurm_advisor.doctor.finding import Finding, Status
 from slurm_advisor.errors import SlurmError
 from slurm_advisor.model.history import History
@@ -43,6 +43,8 @@ def examine(
         scheduling.backfill_window(snapshot, settings),
         scheduling.time_limits(cluster),
         scheduling.sharing(cluster),
+        *coverage.checks(snapshot, settings),
+        reins.reins(snapshot, settings),
         scheduling.usable_nodes(cluster),
         scheduling.hints(cluster, settings),
         *hints.checks(snapshot, settings, user),

@@ -6,7 +6,7 @@ from slurm_advisor.backfill.plan import SLOT, Plan, apply_slot, make_plan, open_
 from slurm_advisor.backfill.slurm_pass import backfill_pass, main_pass
 from slurm_advisor.backfill.timeline import BEGINNING, Timeline, make_timeline
 from slurm_advisor.compiled import Ints, Table, inner, leaf, variable
-from slurm_advisor.tables import NEVER, PassRules, Queue
+from slurm_advisor.tables import CPUS, NEVER, PassRules, Queue
 
 UNDECIDED = -1
 _OVERRUN_S = 60  # how much longer we expect of a job that is past its limit
@@ -53,8 +53,8 @@ def _limit_ends_s(queue: Queue) -> Ints:
 
 def _by_limits(queue: Queue) -> tuple[Timeline, Plan]:
     count, machine = len(queue.pending), queue.machine
-    bookings = np.minimum(machine.lanes["cpus"] + queue.rules.reservations, count) + 1
-    timeline = make_timeline(machine, queue.held, _limit_ends_s(queue), bookings)
+    bookings = np.minimum(machine.lanes["amounts"][:, CPUS] + queue.rules.reservations, count) + 1
+    timeline = make_timeline(machine, queue.held, _limit_ends_s(queue), queue.pending, bookings)
     return timeline, make_plan(timeline, queue.pending, count)
 
 

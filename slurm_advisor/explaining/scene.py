@@ -18,8 +18,7 @@ from slurm_advisor.explaining.estimate import (
     in_line,
     start_by_limits,
 )
-from slurm_advisor.explaining.explanation import Cause, Rival
-from slurm_advisor.explaining.words import read_reason
+from slurm_advisor.explaining.explanation import Rival
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
@@ -41,10 +40,13 @@ class Scene:
         rows, rules = np.arange(len(board.entries)).repeat(extra + 1), board.queue.rules
         self._listed = board.queue.pending
         fitting = [entry.siting.fits for entry in board.entries]
-        refused = [each.job is not job and _is_refused(each.job) for each in board.entries]
+        refused = [each.job is not job and each.is_stopped for each in board.entries]
         # With no options, a job that Slurm cannot run takes no room from others.
         idle = ~np.array(fitting, bool) | np.array(refused, bool)
         self._listed["end_option"][idle] = self._listed["first_option"][idle]
+        for row, each in zip(self._listed, board.entries, strict=True):
+            if each.job is job and each.siting.fits:  # to see what else stands in its way
+                row["first_option"], row["end_option"] = each.siting[1:3]
         self.queue = board.queue._replace(
             pending=self._listed.take(rows),
             rules=rules if snapshot.cluster.scheduler.backfill else rules._replace(depth=0),
@@ -114,10 +116,6 @@ class Scene:
                     rank > self._rank,
                 )
         return tuple(rivals.values())
-
-
-def _is_refused(job: Job) -> bool:
-    return read_reason(job.reason)[0] is Cause.IMPOSSIBLE
 
 
 def _tasks_behind(entries: list[Entry]) -> Ints:

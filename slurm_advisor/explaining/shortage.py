@@ -7,8 +7,10 @@ from slurm_advisor.compiled import Ints, Table
 from slurm_advisor.explaining.explanation import Shortage
 from slurm_advisor.explaining.scene import Scene
 from slurm_advisor.explaining.words import amount, request_in_words
+from slurm_advisor.tables import COUNT, CPUS, GPUS, MEMORY, RESOURCES
 
-_FIELDS = ("cpus", "memory", "gpus")
+_NOUNS = ("cpus", "memory", "gpus")
+_KINDS = ([CPUS], [MEMORY], list(range(GPUS, RESOURCES)))
 
 
 def node_shortages(scene: Scene) -> list[Shortage]:
@@ -20,12 +22,16 @@ def node_shortages(scene: Scene) -> list[Shortage]:
     if _has_room(siting.shape, free, machine.lanes, choices):
         return []
     nodes, found = np.unique(np.concatenate(choices)), []
-    for field in _FIELDS:
+    for field, kinds in zip(_NOUNS, _KINDS, strict=True):
         lanes = machine.lanes.copy()
-        lanes[field] = free[field]
+        lanes["amounts"][:, kinds] = free["amounts"][:, kinds]
         if _has_room(siting.shape, lanes, machine.lanes, choices):
             continue
-        left, total = free[field][nodes].clip(min=0), machine.lanes[field][nodes]
+        kind = max([kinds[0], *(each for each in kinds if siting.shape.per_node[each])])  # its type
+        left, total = (
+            free["amounts"][nodes, kind].clip(min=0),
+            machine.lanes["amounts"][nodes, kind],
+        )
         text = f"{amount(field, int(left.sum()))} free of {amount(field, int(total.sum()))}"
         text += " on the nodes that suit it"
         if left.any() and len(nodes) > 1:
@@ -37,10 +43,12 @@ def node_shortages(scene: Scene) -> list[Shortage]:
 
 def counter_shortages(scene: Scene) -> list[Shortage]:
     """Name the licences and limits that have too little left."""
-    capacities, free = scene.queue.machine.lanes["cpus"], _free(scene)["cpus"]
+    lanes, free = scene.queue.machine.lanes, _free(scene)["amounts"][:, COUNT]
+    capacities = lanes["amounts"][:, COUNT]
     found = []
     for name, (lane, needed) in _counters(scene):
-        if needed > free[lane]:
+        # Under a limit on nodes it may yet fit beside its owner's other jobs.
+        if needed > free[lane] and not (lanes["counts_nodes"][lane] and scene.starts_now()):
             used = f"{capacities[lane] - free[lane]:,} in use, and this job needs {needed:,}"
             what = f"licence {name} has" if name else "a QOS or association limit allows"
             text = f"{what} {capacities[lane]:,}, with {used}"
@@ -50,7 +58,7 @@ def counter_shortages(scene: Scene) -> list[Shortage]:
 
 def exceeds_a_counter(scene: Scene) -> bool:
     """Say whether the job alone is more than a limit or a licence allows."""
-    capacities = scene.queue.machine.lanes["cpus"]
+    capacities = scene.queue.machine.lanes["amounts"][:, COUNT]
     return any(needed > capacities[lane] for _, (lane, needed) in _counters(scene))
 
 
@@ -65,15 +73,14 @@ def _counters(scene: Scene) -> list[tuple[str, tuple[int, int]]]:
 
 def _free(scene: Scene) -> Table:
     lanes, held = scene.queue.machine.lanes.copy(), scene.queue.held
-    for field in _FIELDS:
-        np.subtract.at(lanes[field], held["lane"], held[field])
+    np.subtract.at(lanes["amounts"], held["lane"], held["amounts"])
     return lanes
 
 
 def _has_room(shape: Shape, free: Table, whole: Table, choices: list[Ints]) -> bool:
     able = np.ones(len(free), bool)
     if shape.exclusive:
-        able &= free["cpus"] == whole["cpus"]
+        able &= free["amounts"][:, CPUS] == whole["amounts"][:, CPUS]
     if shape.whole_memory:
-        able &= free["memory"] == whole["memory"]
+        able &= free["amounts"][:, MEMORY] == whole["amounts"][:, MEMORY]
     return any(len(hosts_for(shape, free, nodes[able[nodes]])) for nodes in choices)

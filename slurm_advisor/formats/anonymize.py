@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
 
+from slurm_advisor.coverage.reasons import UNKNOWN_REASON, reason_word, rule_for_reason
 from slurm_advisor.model.cluster import Association, Cluster
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
@@ -76,7 +77,16 @@ class _Renamer:
 
     def cluster(self, cluster: Cluster) -> Cluster:
         partitions = (
-            replace(one, name=self._partitions[one.name], qos=self._qos[one.qos])
+            replace(
+                one,
+                name=self._partitions[one.name],
+                qos=self._qos[one.qos],
+                allow_accounts=_each(self._accounts, one.allow_accounts),
+                deny_accounts=_each(self._accounts, one.deny_accounts),
+                allow_qos=_each(self._qos, one.allow_qos),
+                deny_qos=_each(self._qos, one.deny_qos),
+                settings=tuple((key, _without_names(key, value)) for key, value in one.settings),
+            )
             for one in cluster.partitions
         )
         qos = (
@@ -117,7 +127,7 @@ class _Renamer:
             reservations=tuple(reservations),
             switches=tuple(switches),
             config=tuple(
-                (key, value)
+                (key, value.partition(":")[0] if key.lower() == "mcsparameters" else value)
                 for key, value in cluster.config
                 if key.lower() not in _FREE_FORM_KEYS and "license/" not in value.lower()
             ),
@@ -133,7 +143,7 @@ class _Renamer:
             job,
             user=self._users[job.user],
             account=self._accounts[job.account],
-            qos=self._qos[job.qos],
+            qos=self._qos.of_list(job.qos),
             name=self._job_name(job.name),
             reason=_reason_code(job.reason),
             request=request,
@@ -167,5 +177,12 @@ def _each(aliases: _Aliases, names: Iterable[str]) -> tuple[str, ...]:
 
 def _reason_code(reason: str) -> str:
     """Some reasons are sentences that name accounts and partitions."""
-    code = reason.partition(",")[0]
-    return code if code.isalpha() or not code else "Other"
+    code = reason_word(reason)
+    return code if code.isalpha() or rule_for_reason(code) is not UNKNOWN_REASON else "Other"
+
+
+def _without_names(key: str, value: str) -> str:
+    """Keep only what is sure to name no group, host or licence."""
+    if key.lower() == "tresbillingweights":
+        return ",".join(each for each in value.split(",") if "license/" not in each.lower())
+    return value if value.isdecimal() else "SET"

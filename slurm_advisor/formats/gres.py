@@ -1,6 +1,7 @@
 """Slurm's generic resources, such as gpu:a100:2(IDX:0,3),fpga:1."""
 
 import re
+from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from slurm_advisor.formats.tres import NOTHING, parse_count
 _REMARK = re.compile(r"\([^()]*\)")  # sockets, indexes, or the type "(null)"
 _COUNTED = re.compile(r"\(CNT:(\w+)[^()]*\)")
 _COUNT = re.compile(r"\d+(?:\.\d+)?[KMGTP]?", re.ASCII | re.IGNORECASE)
+_SHARED_DETAIL = re.compile(r"(?:shard|mps)(?:[^,()]|\(null\))*\((?!null)([^()]*)\)")
+SHARED = ("shard", "mps")  # parts of a GPU
 
 
 class Gres(NamedTuple):
@@ -33,6 +36,26 @@ def count_gpus(text: str) -> int:
 def gpu_types(text: str) -> tuple[str, ...]:
     kinds = (gres.kind for gres in parse_gres(text) if gres.name == "gpu" and gres.kind)
     return tuple(dict.fromkeys(kinds))
+
+
+def counted_apart(text: str) -> tuple[tuple[str, int], ...]:
+    """Return the amounts of each GPU type, as gpu:a100, and of shard and mps."""
+    amounts: Counter[str] = Counter()
+    for name, kind, amount in parse_gres(text):
+        if name in SHARED:
+            amounts[name] += amount
+        elif name == "gpu" and kind:
+            amounts[f"gpu:{kind}"] += amount
+    return tuple((+amounts).items())
+
+
+def shared_gpus(text: str) -> tuple[int, ...]:
+    """Return the GPUs under an allocation such as shard:2(0/8,2/8) or mps:50(IDX:1)."""
+    found = _SHARED_DETAIL.search(text)
+    detail = found[1] if found else ""
+    if "/" in detail:
+        return tuple(at for at, part in enumerate(detail.split(",")) if not part.startswith("0/"))
+    return (int(detail[4:]),) if re.fullmatch(r"IDX:\d{1,4}", detail) else ()
 
 
 def _parse_entry(entry: str) -> Gres:

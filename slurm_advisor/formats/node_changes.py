@@ -16,7 +16,7 @@ _FIELDS = {
     **dict.fromkeys(_CPU_KEYS, ("cpus",)),
     "threadspercore": ("cpus", "threads_per_core"),
     "realmemory": ("memory_mib",),
-    "gres": ("gpus", "gpu_types"),
+    "gres": ("gpus", "gpu_types", "gres"),
     "feature": ("features",),
     "features": ("features",),
     "weight": ("weight",),

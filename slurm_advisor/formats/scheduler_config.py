@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from slurm_advisor.coverage.site import is_listed
 from slurm_advisor.formats.durations import parse_limit
 from slurm_advisor.formats.tres import NOTHING
 from slurm_advisor.model.cluster import Scheduler
 
+# A key that starts so is kept even if we do not know it, to be named.
 _SCHEDULING_KEYS = (
-    *("priority", "preempt", "scheduler", "select", "topology", "jobacctgather", "fairshare"),
-    *("privatedata", "jobsubmitplugins", "accountingstoragetype", "accountingstorageenforce"),
-    *("accountingstoragetres", "defmemper", "maxmemper", "maxarraysize", "maxjobcount"),
-    *("grestypes", "overtimelimit", "enforcepartlimits", "nodefeaturesplugins", "minjobage"),
+    *("priority", "preempt", "scheduler", "select", "topology", "fairshare", "grestypes"),
 )
 # Parameter: our field, the seconds in its unit, and the least value that Slurm accepts.
 PARAMETERS = {
@@ -41,7 +40,11 @@ PERIODS = {
 
 def scheduling_keys(pairs: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
     """Keep what bears on scheduling, and so no host, path or secret."""
-    return tuple(pair for pair in pairs.items() if pair[0].lower().startswith(_SCHEDULING_KEYS))
+    return tuple(
+        (key, value)
+        for key, value in pairs.items()
+        if is_listed(key) or key.lower().startswith(_SCHEDULING_KEYS)
+    )
 
 
 def scheduler_from_config(pairs: Mapping[str, str]) -> Scheduler:

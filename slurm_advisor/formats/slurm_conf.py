@@ -7,9 +7,10 @@ from slurm_advisor.errors import InputError
 from slurm_advisor.formats.ceilings import MAX_COUNT, MAX_DURATION_S, MAX_MEMORY_MIB, MAX_NODES
 from slurm_advisor.formats.conf_lines import ConfLine, conf_lines
 from slurm_advisor.formats.durations import parse_limit
-from slurm_advisor.formats.gres import count_gpus, gpu_types
+from slurm_advisor.formats.gres import count_gpus, counted_apart, gpu_types
 from slurm_advisor.formats.hostlist import expand
 from slurm_advisor.formats.machines import one_partition
+from slurm_advisor.formats.partition_keys import with_other_keys
 from slurm_advisor.formats.scheduler_config import scheduler_from_config, scheduling_keys
 from slurm_advisor.formats.topology_conf import topology_beside
 from slurm_advisor.model.cluster import Cluster, License, Node, Partition
@@ -38,7 +39,9 @@ def parse_slurm_conf(path: Path, text: str) -> Cluster:
     partitions = []
     for place, keys in site.partitions.values():
         try:
-            partitions.append(_partition(keys, site.members(keys), scheduler.preempt_mode))
+            partition = _partition(keys, site.members(keys), scheduler.preempt_mode)
+            as_spelled = {site.spellings.get(key, key): value for key, value in keys.items()}
+            partitions.append(with_other_keys(partition, as_spelled))
         except ValueError as error:
             raise InputError(f"{place}: {error}") from None
     nodes = [
@@ -64,12 +67,14 @@ class _Site:
         self.nodes: dict[str, Node] = {}
         self.partitions: dict[str, tuple[str, Keys]] = {}
         self.down: set[str] = set()
+        self.spellings: dict[str, str] = {}
         self._sets: dict[str, Keys] = {}
         self._defaults: dict[str, Keys] = {"nodename": {}, "partitionname": {}}
 
     def add(self, line: ConfLine) -> None:
         keys = {_SYNONYMS.get(key.lower(), key.lower()): value for key, value in line.pairs}
         kind, name = line.pairs[0][0].lower(), line.pairs[0][1]
+        self.spellings |= {key.lower(): key for key, _ in line.pairs}
         if "cputot" in keys:
             raise ValueError("this is from `scontrol show node`; give slurm.conf or a snapshot")
         if kind == "nodename" and not keys.keys().isdisjoint(("name", "file", "autodetect")):
@@ -135,6 +140,7 @@ def _node(keys: Keys) -> Node:
         memory_mib=max(0, memory - _number(keys, "MemSpecLimit", 0, MAX_MEMORY_MIB)),
         gpus=count_gpus(gres),
         gpu_types=gpu_types(gres),
+        gres=counted_apart(gres),
         threads_per_core=threads,
         features=tuple(filter(None, keys.get("features", "").split(","))),
         weight=_number(keys, "Weight", 1, 2**32),

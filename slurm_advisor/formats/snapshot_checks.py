@@ -24,7 +24,7 @@ from slurm_advisor.model.weights import site_weight_in
 MAX_JOBS = 2_000_000
 _UNSIGNED = (0, 2**32)  # the width of most of Slurm's numbers
 _SIGNED = (-(2**31), 2**31)
-_TIMES = ("taken_s", "submit_s", "eligible_s", "start_s", "end_s", "due_s")
+_TIMES = ("taken_s", "submit_s", "eligible_s", "start_s", "end_s", "due_s", "deadline_s")
 _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(_TIMES, (0, MAX_TIME_S)),
     **dict.fromkeys(("cpus", "gpus", "nodes", "jobs"), (0, MAX_COUNT)),
@@ -73,6 +73,7 @@ def _check_cluster(cluster: Cluster) -> None:
         for item in items:
             _check_numbers(f"{kind} {item.name[:40]}", item)
     for node in cluster.nodes:
+        _check_pairs(f"node {node.name[:40]}: gres", node.gres)
         if node.load:
             _check_numbers(f"node {node.name[:40]}: load", node.load)
     nodes = {node.name for node in cluster.nodes}
@@ -111,6 +112,8 @@ def _check_job(place: str, job: Job, known: Mapping[str, Collection[str]]) -> No
     _check_numbers(place, job, request, *job.allocation)
     _check_pairs(f"{place}: licenses", request.licenses)
     _check_pairs(f"{place}: partition_priorities", job.partition_priorities)
+    for share in job.allocation:
+        _check_pairs(f"{place}: gres", share.gres)
     held = [share.node for share in job.allocation]
     nodes = (*held, *request.required_nodes, *request.excluded_nodes)
     _check_known(place, "node", nodes, known["node"])

@@ -20,7 +20,7 @@ from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.snapshot import Snapshot
 
 FORMAT = "slurm-advisor-snapshot"
-VERSION = 1
+VERSION = 2  # version 1 lacks some fields, which then take their defaults
 MAX_BYTES = 1 << 30
 
 

@@ -31,7 +31,8 @@ _SHORT = {
     "plnd": ("idle", "planned"),
     "planned": ("idle", "planned"),
 }
-_WORKING = {"idle", "mixed", "allocated"}
+# After a restart of slurmctld every node is unknown, until it answers or is found not responding.
+_WORKING = {"idle", "mixed", "allocated", "unknown"}
 _BLOCKING = {
     *("drain", "fail", "not_responding", "invalid_reg", "blocked"),
     *("power_down", "powering_down", "reboot_issued"),

@@ -24,6 +24,7 @@ class Node:
     load: NodeLoad | None = None  # None where only Slurm's own figures are known
     our_weight: int = 0  # what Slurm has in place of `weight`, if we set that
     speed: float = 1.0  # in any unit that the cluster's nodes share
+    gres: tuple[tuple[str, int], ...] = ()  # its GPUs by type, as gpu:a100, and shard or mps
 
     @property
     def shown_weight(self) -> int:
@@ -55,6 +56,13 @@ class Partition:
     oversubscribed: bool = False  # jobs may share a CPU, which we do not model
     qos: str = ""
     preempt_mode: str = "off"  # in lower case, with the cluster's default filled in
+    min_nodes: int = 0
+    max_nodes: int | None = None
+    allow_accounts: tuple[str, ...] = ()  # empty for all
+    deny_accounts: tuple[str, ...] = ()
+    allow_qos: tuple[str, ...] = ()
+    deny_qos: tuple[str, ...] = ()
+    settings: tuple[tuple[str, str], ...] = ()  # its other keys that bear on scheduling
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +95,10 @@ class Qos:
     per_account: Limits = Limits()
     preempts: tuple[str, ...] = ()
     preempt_mode: str = ""  # in lower case; empty for the cluster's
+    flags: tuple[str, ...] = ()  # as sacctmgr spells them
+    min_priority: int = 0  # MinPrioThreshold
+    usage_factor: float = 1.0
+    limit_factor: float = 1.0  # on the TRES limits of its jobs' associations
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +114,7 @@ class Association:
     fair_share: float = 0.0
     group: Limits = Limits()  # over this association and all below it
     max_jobs: int | None = None  # of a user, inherited values filled in
+    min_priority: int = 0  # MinPrioThreshold, likewise
 
 
 @dataclass(frozen=True, slots=True)

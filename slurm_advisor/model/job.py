@@ -29,6 +29,7 @@ class Request:
     excluded_nodes: tuple[str, ...] = ()
     licenses: tuple[tuple[str, int], ...] = ()
     unmodelled: str = ""  # in words, a part that the fields above cannot hold: "GRES fpga"
+    shards: int = 0  # on each node; also MPS
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,8 @@ class NodeShare:
     cpus: int
     memory_mib: int = 0
     gpus: int = 0
+    gres: tuple[tuple[str, int], ...] = ()  # as on a node
+    shared_gpus: tuple[int, ...] = ()  # the GPUs that its shards lie on, where Slurm says
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +64,7 @@ class Job:
     request: Request = Request()
     partitions: tuple[str, ...] = ()
     account: str = ""
-    qos: str = ""
+    qos: str = ""  # from 24.11 a pending job may have several: high,normal
     name: str = ""
     reason: str = ""  # Slurm's word for why it waits: Priority, QOSMaxJobsPerUserLimit
     submit_s: int = 0
@@ -83,3 +86,5 @@ class Job:
     heterogeneous: bool = False
     array: ArrayTasks | None = None
     allocation: tuple[NodeShare, ...] = ()
+    deadline_s: int | None = None  # Slurm cancels it once it could no longer end by then
+    cron: bool = False  # scrontab's

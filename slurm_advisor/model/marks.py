@@ -2,6 +2,7 @@
 
 FACTOR_STEP = 100
 FACTOR_RESIDUE = 61  # no round number, repeated digit or power of two ends so
+LARGEST_FACTOR = 2**31 - 3  # that Slurm takes
 FEATURE_PREFIX = "advisor_"
 
 

@@ -8,7 +8,18 @@ from slurm_advisor.model.bounds import bounded
 from slurm_advisor.model.daemon_settings import DaemonSettings
 from slurm_advisor.model.glue_settings import GlueSettings
 from slurm_advisor.model.load_settings import LoadSettings
+from slurm_advisor.model.marks import LARGEST_FACTOR
 from slurm_advisor.model.placement_settings import PlacementSettings
+
+
+@dataclass(frozen=True, slots=True)
+class JobsOf:
+    """The jobs of any of these. An account includes those below it."""
+
+    users: tuple[str, ...] = ()
+    accounts: tuple[str, ...] = ()
+    qos: tuple[str, ...] = ()
+    partitions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +36,11 @@ class OrderSettings:
     critical_jobs: int = bounded(8, 0, 100)
     pass_higher_qos: bool = False
     predictor: Literal["learned", "limit", "last-two"] = "learned"
+    max_site_factor: int = bounded(LARGEST_FACTOR, 0, LARGEST_FACTOR)
+    max_fair_share_gap: float = bounded(1.0, 0.0, 1.0)
+    lift_preemptors: bool = False
+    never_lift: JobsOf = JobsOf()
+    never_pass: JobsOf = JobsOf()
 
 
 @dataclass(frozen=True, slots=True)

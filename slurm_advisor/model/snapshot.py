@@ -15,3 +15,5 @@ class Snapshot:
     can_write: bool = True  # the reader is an operator or above
     warnings: tuple[str, ...] = ()  # what could not be read
     can_set_weights: bool = True  # the reader is an administrator
+    missing: str = ""  # facts that advice needs, and that we could not read
+    max_writes: int | None = None  # what Slurm's rate limit lets the reader write in one round

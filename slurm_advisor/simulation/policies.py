@@ -56,17 +56,7 @@ def slurm_model(name: str, workload: Workload, settings: Settings) -> SlurmModel
     scheduler = site_scheduler(workload)
     if name.endswith("-fairshare"):
         scheduler = with_fair_share(scheduler)
-    model = SlurmModel(workload, scheduler, settings if name in OWN_SLURM else None)
-    if settings.order.pass_higher_qos:
-        model.world.jobs["standing"] = 0
-    if settings.partitions:
-        inside = np.array(
-            [each.name in settings.partitions for each in workload.cluster.partitions]
-        )
-        outside = np.concatenate(([0], (~inside[workload.machine.options["partition"]]).cumsum()))
-        jobs = model.world.jobs
-        jobs["movable"] = outside[jobs["first_option"]] == outside[jobs["end_option"]]
-    return model
+    return SlurmModel(workload, scheduler, settings if name in OWN_SLURM else None)
 
 
 def run_policy(name: str, workload: Workload, settings: Settings, progress: Progress) -> Schedule:

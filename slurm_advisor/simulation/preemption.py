@@ -1,12 +1,11 @@
 """Preemption by requeue: the victim loses its work and waits again."""
 
-from slurm_advisor.backfill.fit import counters_ready
 from slurm_advisor.backfill.plan import apply_slot
-from slurm_advisor.backfill.slurm_pass import start_now
+from slurm_advisor.backfill.slurm_pass import is_limited, start_now
 from slurm_advisor.backfill.timeline import least_free
 from slurm_advisor.compiled import Flags, Row, leaf, variable
 from slurm_advisor.simulation.world import World, commit_trial, enqueue, stop
-from slurm_advisor.tables import NEVER
+from slurm_advisor.tables import NEVER, RESOURCES
 
 
 @leaf
@@ -20,7 +19,7 @@ def preempt(world: World, preempts: Flags, depth: int) -> int:
     while position < min(depth, clock.waiting):
         index = world.queue[position]
         kind = world.facts[index].preempt_class
-        if counters_ready(world.timeline, world.jobs[index], now_s, variable(1)) > now_s:
+        if is_limited(world.timeline, world.jobs[index], now_s):
             position += 1  # a limit is no reason to preempt, nor to hold up others
         elif stopped >> kind % 63 & 1 or not _displace(world, preempts[kind], index):
             stopped |= 1 << kind % 63
@@ -61,11 +60,10 @@ def _displace(world: World, victims: Flags, index: int) -> bool:
 def _has_room(world: World, slot: Row) -> bool:
     now_s, timeline = world.clock[0].now_s, world.timeline
     for share in world.booked.shares[slot.first_share : slot.end_share]:
-        cpus, memory, gpus = least_free(
-            timeline.lanes[share.lane], timeline.steps, now_s, now_s + 1
-        )
-        if cpus < share.cpus or memory < share.memory or gpus < share.gpus:
-            return False
+        lane = timeline.lanes[share.lane]
+        for kind in range(RESOURCES):
+            if least_free(lane, timeline.steps, now_s, now_s + 1, kind) < share.amounts[kind]:
+                return False
     return True
 
 

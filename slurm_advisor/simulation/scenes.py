@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.backfill.fit import counters_ready
+from slurm_advisor.backfill.node_limits import has_node_limit
 from slurm_advisor.backfill.plan import apply_slot
+from slurm_advisor.backfill.slurm_pass import is_limited
 from slurm_advisor.backfill.timeline import least_free
 from slurm_advisor.compiled import Flags, Floats, Ints, Row, Table, inner, leaf, variable
 from slurm_advisor.model.codes import codes_of
@@ -15,7 +16,7 @@ from slurm_advisor.profiles.run_time import LIKENESS, RunMemory, empty_memory, p
 from slurm_advisor.simulation.sharing import Sharing, share_of
 from slurm_advisor.simulation.workload import Workload
 from slurm_advisor.simulation.world import World
-from slurm_advisor.tables import JOB, NEVER, record
+from slurm_advisor.tables import CPUS, GPUS, JOB, NEVER, record
 
 # A job's predicted end, when to predict it anew, and the last scene in which it was to start.
 _GUESS = record("end_s stale_s scene", flags="shown")
@@ -116,14 +117,15 @@ def _lift(world: World, stage: Stage) -> int:
         _guess_end(stage, job, guess, clock.now_s, clock.now_s)
         alone = slot.end_share - slot.first_share == 1 + job.end_use - job.first_use
         may_hint = alone and job.movable and not (job.exclusive or job.whole_memory)
+        may_hint &= not has_node_limit(world.timeline, job)
         waited_s = clock.now_s - job.eligible_s
         if may_hint and count < MOST_JOBS and waited_s >= counts.least_wait_s:
             apply_slot(world.timeline, trial.shares, slot, variable(1))
             stage.slots[count], shown.key[count], shown.pick[count] = position, slot.job, share.lane
             shown.start_s[count], shown.run_s[count] = clock.now_s, guess.end_s - clock.now_s
             shown.limit_s[count], shown.waited_s[count] = job.limit_s, waited_s
-            for axis, need in enumerate((share.cpus, share.memory, share.gpus)):
-                shown.needs[count, axis] = need
+            for axis in range(GPUS + 1):
+                shown.needs[count, axis] = share.amounts[axis]
                 shown.classes[count, axis] = stage.classes[slot.job, axis]
             count += 1
     return count
@@ -153,7 +155,7 @@ def _mark_waiting(world: World, stage: Stage, nodes: Nodes, partitions: Table, d
         if stage.guesses[index].scene == counts.scenes:
             started += 1
             continue
-        if counters_ready(timeline, job, clock.now_s, variable(1)) > clock.now_s:
+        if is_limited(timeline, job, clock.now_s):
             continue
         cpus = NEVER // 4 if job.exclusive or job.nodes > 1 else job.cpus
         for option in timeline.options[job.first_option : job.end_option]:
@@ -193,7 +195,8 @@ def _add_tenant(stage: Stage, nodes: Nodes, shares: Table, slot: Row, count: int
     for share in shares[slot.first_share : slot.end_share]:
         if share.lane < len(nodes.speed):
             tenant = stage.tenants[count]
-            tenant.node, tenant.share = share.lane, share.cpus / nodes.capacity[share.lane, 0]
+            tenant.node = share.lane
+            tenant.share = share.amounts[CPUS] / nodes.capacity[share.lane, CPUS]
             tenant.start_s, tenant.end_s = slot.start_s, stage.guesses[slot.job].end_s
             tenant.cpu, tenant.memory, tenant.io = classes[0], classes[1], classes[2]
             count += 1
@@ -229,7 +232,8 @@ def _measure_room(world: World, stage: Stage, at: int, nodes: int) -> None:
         if found:
             for node in members:
                 if position < stage.closed_at[node] or node == stage.jobs.pick[at]:
-                    room[node, 0], room[node, 1], room[node, 2] = least_free(
-                        timeline.lanes[node], timeline.steps, slot.start_s, slot.until_s
-                    )
+                    for kind in range(GPUS + 1):
+                        room[node, kind] = least_free(
+                            timeline.lanes[node], timeline.steps, slot.start_s, slot.until_s, kind
+                        )
             break

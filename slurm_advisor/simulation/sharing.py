@@ -8,7 +8,7 @@ import numpy as np
 from slurm_advisor.compiled import Flags, Floats, Ints, Row, Table, inner, leaf
 from slurm_advisor.placement.choice import Nodes
 from slurm_advisor.simulation.world import World, reorder_running
-from slurm_advisor.tables import NEVER, record
+from slurm_advisor.tables import CPUS, NEVER, record
 
 SUSPEND_AFTER_S = 600  # how long an empty node stays on, at a site that saves power
 _JOULES_A_KWH = 3.6e6
@@ -95,7 +95,7 @@ def settle(world: World, sharing: Sharing) -> None:
 @inner
 def share_of(job: Row, slot: Row, share: Row, nodes: Nodes) -> float:
     """Return the share of a node that a job works on. An exclusive job may hold more."""
-    cpus: float = share.cpus
+    cpus: float = share.amounts[CPUS]
     if job.exclusive:
         count = slot.end_share - slot.first_share - (job.end_use - job.first_use)
         cpus = min(cpus, job.cpus / count)

@@ -19,6 +19,7 @@ from slurm_advisor.simulation.controller import (
     next_tick,
     request_passes,
 )
+from slurm_advisor.simulation.lifts import Liftable
 from slurm_advisor.simulation.onlooker import Onlooker
 from slurm_advisor.simulation.priority import (
     fair_tree_of,
@@ -61,6 +62,7 @@ class SlurmModel:
         self._advising = advising
         self.advance: Callable[[World, Controller, int], None] = advance
         self.onlooker = Onlooker(self.world, workload, scheduler)
+        self._liftable = Liftable(workload, advising, self.world.jobs) if advising else None
         self.rounds = self.writes = 0
 
     def run(self, progress: Progress) -> World:
@@ -78,8 +80,10 @@ class SlurmModel:
             progress(finished.item())
             return bool(finished.item() < count)
         now_s: int = world.clock["now_s"].item()
-        if self._advising and world.clock["poll_s"].item() == now_s < NEVER:
+        if self._advising and self._liftable and world.clock["poll_s"].item() == now_s < NEVER:
             queue, pending = self.onlooker.look()
+            running = world.running[: world.clock["running"].item()]
+            self._liftable.narrow(queue.pending, pending, running)
             decision = self._decide(queue, pending, self._advising)
             planned = pending[decision.ranks]
             count = _write(

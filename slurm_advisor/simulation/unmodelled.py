@@ -3,47 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from slurm_advisor.coverage.site import options_of, settings_of
 from slurm_advisor.model.cluster import Cluster
 
-# Keys that the model follows, or that do not bear on when a job starts.
-_SETTLED = {
-    *("prioritytype", "priorityfavorsmall", "prioritymaxage", "prioritydecayhalflife"),
-    *("prioritycalcperiod", "priorityweightage", "priorityweightfairshare", "priorityweightqos"),
-    *("priorityweightjobsize", "priorityweightpartition", "schedulertype", "selecttype"),
-    *("accountingstoragetype", "accountingstorageenforce", "accountingstoragetres"),
-    *("privatedata", "maxarraysize", "maxjobcount", "minjobage", "enforcepartlimits"),
-    *("schedulertimeslice", "schedulerport", "schedulerrootfilter", "preemptmode"),
-}
-# Keys that hold lists, and the entries that are settled in the same way.
-_SETTLED_ENTRIES = {
-    "schedulerparameters": {
-        *("sched_interval", "batch_sched_delay", "default_queue_depth", "bf_interval"),
-        *("bf_window", "bf_resolution", "max_job_bf", "bf_max_job_test", "bf_max_job_user"),
-        *("bf_continue", "max_script_size"),
-    },
-    "selecttypeparameters": {"cr_memory", "cr_cpu", "cr_cpu_memory", "cr_core", "cr_core_memory"},
-    "grestypes": {"gpu"},
-    "preempttype": {"preempt/partition_prio", "preempt/qos"},
-    "priorityflags": set(),
-    "fairsharedampeningfactor": {"1"},
-}
-_UNSET = {"", "(null)", "none", "no", "0", "0 min", "00:00:00", "unlimited", "infinite", "n/a"}
-_INSTEAD = {
-    "schedulerparameters": "the schedulers run as they do without it",
-    "selecttypeparameters": "a job takes the first nodes with room, by weight",
-    "topology": "any free nodes serve, whatever their switches",
-    "priorityflags": "priority is plain multifactor with Fair Tree",
-    "priorityweight": "it adds nothing to priority",
-    "priorityusagereset": "usage only decays",
-    "prioritysitefactor": "no site factor but the advisor's is set",
-    "defmemper": "a job takes the memory that the history shows, or none",
-    "maxmemper": "a job takes the memory and CPUs that the history shows",
-    "overtimelimit": "a job is cut at its limit",
-    "jobsubmitplugins": "jobs come as the history shows them",
-    "grestypes": "only GPUs are counted",
-    "nodefeatures": "features never change, and no node reboots",
-    "preempt": "a job can be preempted at any time, and at once",
-}
 _NAMES_SHOWN = 6
 
 
@@ -58,28 +20,19 @@ def unmodelled_settings(cluster: Cluster) -> list[Omission]:
 
 
 def _of_keys(cluster: Cluster) -> Iterator[Omission]:
-    for key, value in cluster.config:
-        name = key.lower()
-        if name in _SETTLED or name.startswith("jobacctgather"):
-            continue
-        settled = _SETTLED_ENTRIES.get(name)
-        instead = next((why for start, why in _INSTEAD.items() if name.startswith(start)), "")
-        for entry in map(str.strip, [value] if settled is None else value.split(",")):
-            word = entry.lower()
-            unset = word in _UNSET or word.endswith(("/none", "/default", "/flat"))
-            if not unset and word.partition("=")[0] not in (settled or ()):
-                yield Omission(f"{key}={entry}", instead or "the model ignores it")
+    for setting in settings_of(cluster):
+        instead = setting.rule.in_replay if setting.rule else "the model ignores it"
+        if instead and setting.partitions and "=" not in setting.text:
+            yield Omission(f"{setting.text} on {_some(sorted(setting.partitions))}", instead)
+        elif instead:
+            yield Omission(setting.text, instead)
+    for name in sorted(options_of(cluster, "GresTypes").keys() - {"", "(null)", "gpu"}):
+        yield Omission(f"GresTypes={name}", "only GPUs are counted")
 
 
 def _of_partitions(cluster: Cluster) -> Iterator[Omission]:
     partitions, nodes = cluster.partitions, cluster.nodes
-    modes = {each.preempt_mode for each in partitions} | {q.preempt_mode for q in cluster.qos}
-    if cluster.scheduler.preempt_type or "gang" in cluster.scheduler.preempt_mode:
-        words = ",".join([*modes, cluster.scheduler.preempt_mode]).split(",")
-        for mode in sorted(set(words) - {"", "off", "requeue", "cluster"}):
-            yield Omission(f"PreemptMode={mode.upper()}", "such jobs run to their recorded end")
     for setting, names, instead in (
-        ("OverSubscribe on", [p.name for p in partitions if p.oversubscribed], "no CPU is shared"),
         ("Closed partitions", [p.name for p in partitions if not p.up], "they are open throughout"),
         (
             "Nodes out of service",
@@ -93,11 +46,6 @@ def _of_partitions(cluster: Cluster) -> Iterator[Omission]:
             yield Omission(f"{setting} {_some(names)}", instead)
     if len(kinds := {kind for node in nodes for kind in node.gpu_types}) > 1:
         yield Omission(f"GPU types {_some(sorted(kinds))}", "any GPU serves")
-    if cluster.config:
-        yield Omission(
-            "Partitions' other keys",
-            "any LLN, GraceTime, TRESBillingWeights, access list or bound on size is ignored",
-        )
 
 
 def _of_accounting(cluster: Cluster) -> Iterator[Omission]:

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from slurm_advisor.advising.machine import MachineBuilder, Siting
-from slurm_advisor.advising.shapes import Shape
+from slurm_advisor.advising.machine import MachineBuilder, Siting, fill_sitings
 from slurm_advisor.compiled import Flags, Ints, Table
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import History
 from slurm_advisor.simulation.requests import REQUEST_COLUMNS, Fitter
-from slurm_advisor.tables import JOB, NEVER, UNLIMITED_S, Machine
+from slurm_advisor.tables import COUNT, JOB, NEVER, UNLIMITED_S, Machine
 
 JITTER_S = 30
 
@@ -30,6 +30,7 @@ class Workload:
     rows: Ints  # where each job is in the history
     users: list[tuple[str, str]]  # name and account
     qos: Ints  # each job's index into `cluster.qos`, or its length for none
+    qos_names: NDArray[np.object_]  # each job's, which the cluster may not define
     skipped: Mapping[str, int]
     adjusted: Mapping[str, int] = field(default_factory=dict)  # jobs kept, by what we assumed
 
@@ -41,7 +42,9 @@ class Workload:
         jobs = self.jobs.take(order)
         jobs["eligible_s"] = eligible_s[order]
         runs_s, rows, qos = self.true_runs_s[order], self.rows[order], self.qos[order]
-        return replace(self, jobs=jobs, true_runs_s=runs_s, rows=rows, qos=qos)
+        return replace(
+            self, jobs=jobs, true_runs_s=runs_s, rows=rows, qos=qos, qos_names=self.qos_names[order]
+        )
 
 
 def workload_of(history: History, cluster: Cluster) -> Workload:
@@ -66,7 +69,9 @@ def workload_of(history: History, cluster: Cluster) -> Workload:
         unfit = np.array([fit.refusal == why for fit in fits])[kinds]
         rows, kinds = drop(unfit, why), kinds[~unfit]
 
-    jobs = _shapes(sitings).take(kinds)
+    shapes = np.zeros(len(sitings), JOB)
+    fill_sitings(shapes, sitings)
+    jobs = shapes.take(kinds)
     owners = zip(history["user"][rows], history["account"][rows], strict=True)
     jobs["user"], users = codes_of(owners)
     jobs["name"], _ = codes_of(history["name"][rows])
@@ -90,7 +95,9 @@ def workload_of(history: History, cluster: Cluster) -> Workload:
     for fit, count in zip(fits, np.bincount(kinds[allowed], minlength=len(fits)), strict=True):
         adjusted.update(dict.fromkeys(fit.assumptions, int(count)))
     runs_s, qos = runs_s[allowed], qos[allowed]
-    return Workload(cluster, machine, jobs, runs_s, rows, users, qos, +skipped, +adjusted)
+    return Workload(
+        cluster, machine, jobs, runs_s, rows, users, qos, history["qos"][rows], +skipped, +adjusted
+    )
 
 
 def _whole(cluster: Cluster) -> Cluster:
@@ -117,15 +124,6 @@ def _noted(history: History, rows: Ints) -> Counter[str]:
     )
 
 
-def _shapes(sitings: list[Siting]) -> Table:
-    rows = np.zeros(len(sitings), JOB)
-    for name in Shape._fields:
-        rows[name] = [getattr(siting.shape, name) for siting in sitings]
-    rows["first_option"] = [siting.first_option for siting in sitings]
-    rows["end_option"] = [siting.end_option for siting in sitings]
-    return rows
-
-
 def _count_against_limits(
     builder: MachineBuilder,
     jobs: Table,
@@ -139,12 +137,13 @@ def _count_against_limits(
     spans = []
     for kind, user, qos in keys:
         name, account = users[user]
-        spans.append(builder.uses(sitings[kind].shape, (name, account, qos, partitions[kind]), ()))
+        needs = builder.needs(sitings[kind], (name, account, qos, partitions[kind]), ())
+        spans.append(builder.uses(needs))
     jobs["first_use"], jobs["end_use"] = np.array(spans, np.int64).reshape(-1, 2)[codes].T
 
 
 def _within_limits(jobs: Table, machine: Machine) -> Flags:
-    too_large = machine.uses["amount"] > machine.lanes["cpus"][machine.uses["lane"]]
+    too_large = machine.uses["amount"] > machine.lanes["amounts"][machine.uses["lane"], COUNT]
     so_far = np.concatenate(([0], too_large.cumsum()))
     allowed: Flags = so_far[jobs["first_use"]] == so_far[jobs["end_use"]]
     return allowed

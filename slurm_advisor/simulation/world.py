@@ -9,7 +9,7 @@ from slurm_advisor.backfill.plan import SLOT, Plan, apply_slot, make_plan, most_
 from slurm_advisor.backfill.timeline import BEGINNING, Timeline, make_timeline
 from slurm_advisor.compiled import Ints, Row, Table, leaf, variable
 from slurm_advisor.simulation.workload import Workload
-from slurm_advisor.tables import NEVER, SHARE, record
+from slurm_advisor.tables import CPUS, NEVER, SHARE, record
 
 _INDEX_BITS = 24
 MOST_JOBS = 1 << _INDEX_BITS
@@ -58,8 +58,8 @@ def make_world(workload: Workload, weights: Weights, reservations: int) -> World
     machine, count = workload.machine, len(workload.jobs)
     jobs = workload.jobs.take(np.arange(count))
     most_running = min(count, sum(node.cpus for node in workload.cluster.nodes))
-    bookings = np.minimum(machine.lanes["cpus"], most_running) + reservations + 1
-    timeline = make_timeline(machine, np.zeros(0, SHARE), np.zeros(0, np.int64), bookings)
+    bookings = np.minimum(machine.lanes["amounts"][:, CPUS], most_running) + reservations + 1
+    timeline = make_timeline(machine, np.zeros(0, SHARE), np.zeros(0, np.int64), jobs, bookings)
     trial = make_plan(timeline, jobs, min(count, most_running + reservations))
     slots = np.zeros(count, SLOT)
     shares = np.empty(_set_aside_shares(jobs, slots, len(machine.lanes)), SHARE)

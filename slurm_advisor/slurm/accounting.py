@@ -12,7 +12,7 @@ QOS_COMMAND = (
     *_SACCTMGR,
     "qos",
     "format=Name,Priority,GrpJobs,GrpTRES,MaxJobsPU,MaxTRESPU,MaxJobsPA,MaxTRESPA,"
-    "Preempt,PreemptMode",
+    "Preempt,PreemptMode,Flags,MinPrioThreshold,UsageFactor,LimitFactor",
 )
 SHARES_COMMAND = (
     *("sshare", "--all", "--partition", "--noheader", "--parsable2"),
@@ -23,7 +23,7 @@ Shares = Mapping[tuple[str, str, str], tuple[float, float]]
 
 
 def associations_command(cluster_name: str) -> list[str]:
-    columns = "Account,User,Partition,ParentName,Share,GrpJobs,GrpTRES,MaxJobs"
+    columns = "Account,User,Partition,ParentName,Share,GrpJobs,GrpTRES,MaxJobs,MinPrioThreshold"
     return [*_SACCTMGR, "associations", f"cluster={cluster_name}", f"format={columns}"]
 
 
@@ -37,8 +37,12 @@ def parse_qos(text: str) -> tuple[Qos, ...]:
             per_account=limits_of(*caps[4:6]),
             preempts=tuple(filter(None, preempts.split(","))),
             preempt_mode="" if mode == "cluster" else mode.lower(),
+            flags=tuple(filter(None, flags.split(","))),
+            min_priority=int(threshold or 0),
+            usage_factor=_number(usage or "1"),
+            limit_factor=max(0.0, _number(scale)) or 1.0,
         )
-        for name, priority, *caps, preempts, mode in _rows(text, 10)
+        for name, priority, *caps, preempts, mode, flags, threshold, usage, scale in _rows(text, 14)
     )
 
 
@@ -52,7 +56,7 @@ def parse_shares(text: str) -> Shares:
 
 def parse_associations(text: str, shares: Shares) -> tuple[Association, ...]:
     associations = []
-    for account, user, partition, parent, share, jobs, tres, max_jobs in _rows(text, 8):
+    for account, user, partition, parent, share, jobs, tres, max_jobs, threshold in _rows(text, 9):
         usage, fair_share = shares.get((account, user, partition), (0.0, 0.0))
         associations.append(
             Association(
@@ -65,6 +69,7 @@ def parse_associations(text: str, shares: Shares) -> tuple[Association, ...]:
                 fair_share=fair_share,
                 group=limits_of(jobs, tres),
                 max_jobs=int(max_jobs) if max_jobs and user else None,
+                min_priority=int(threshold or 0),
             )
         )
     return tuple(associations)

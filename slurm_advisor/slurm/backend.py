@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from slurm_advisor.model.history import History
+from slurm_advisor.model.job import Job
 from slurm_advisor.model.snapshot import Snapshot
 
 BLIND = "slurmrestd shows no site factors, and Slurm's commands, which do, are not on PATH"
@@ -36,6 +37,9 @@ class Backend(Protocol):
 
         `ended_only` spares slurmdbd a record for every job in the queue.
         """
+
+    def ended_jobs(self) -> list[Job]:
+        """Return the ended jobs that could still be requeued, with only what identifies them."""
 
     def write(self, updates: Sequence[Update]) -> list[Refusal]:
         """Make the updates in order, going on after a refusal."""

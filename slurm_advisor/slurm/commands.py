@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from math import inf
 
 from slurm_advisor.errors import SlurmError
 from slurm_advisor.formats import sacct
@@ -12,6 +13,7 @@ from slurm_advisor.formats.scheduler_config import scheduler_from_config, schedu
 from slurm_advisor.formats.states import parse_job_state
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import History
+from slurm_advisor.model.job import Job
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.slurm import accounting, scontrol
 from slurm_advisor.slurm.access import Access, read_access
@@ -21,12 +23,19 @@ from slurm_advisor.slurm.jobs import QueueAnswers, build_jobs
 from slurm_advisor.slurm.local_conf import local_conf, with_site_factor_plugin
 from slurm_advisor.slurm.runner import Runner, last_line, reading
 from slurm_advisor.slurm.sprio import SPRIO_COMMAND, Priority, parse_sprio
-from slurm_advisor.slurm.squeue import QueueRow, parse_squeue, squeue_command
+from slurm_advisor.slurm.squeue import (
+    QueueRow,
+    ended_command,
+    parse_ended,
+    parse_squeue,
+    squeue_command,
+)
 from slurm_advisor.slurm.switches import with_switches
 from slurm_advisor.slurm.writer import write_updates, write_weight
 
 OLDEST_RELEASE = (22, 5)  # the first with --prefer
 FEW_JOBS = 20  # beyond so many, one call for the whole queue is cheaper than one for each
+ACCOUNTING_FRESH_S = 900  # how long the last QOS and limits stand in while slurmdbd is down
 _IDS_PER_CALL = 10_000  # one argument may hold 128 kB
 _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,RV,TO"
 
@@ -44,6 +53,7 @@ class CommandsBackend:
         self.new_mark = new_mark
         self.topology_file = ""
         self._accounting_is_down = False  # as the latest snapshot found, and warned of
+        self._last_accounted: tuple[Cluster, float] | None = None  # with the monotonic time
 
     def snapshot(self) -> Snapshot:
         warnings: list[str] = []
@@ -55,7 +65,7 @@ class CommandsBackend:
             accounted = pool.submit(self._with_accounting, cluster, access, warnings)
             answers = self._read_queue(cluster, threads_per_cpu, queue_warnings)
             now_s = int(time.time())
-        cluster = accounted.result()
+        cluster, missing = accounted.result()
         warnings += queue_warnings
         with reading("squeue"):
             jobs = build_jobs(answers, cluster, threads_per_cpu, now_s)
@@ -67,6 +77,8 @@ class CommandsBackend:
             access.can_write,
             tuple(warnings),
             access.can_set_weights,
+            missing,
+            access.max_writes,
         )
         conf = None if self.runner.docker else local_conf(cluster.name)
         snapshot = with_site_factor_plugin(snapshot, conf)
@@ -92,6 +104,12 @@ class CommandsBackend:
             raise SlurmError(f"sacct failed: {last_line(output.stderr)}")
         with reading("sacct"):
             return sacct.parse_live(output.stdout, delimiter)
+
+    def ended_jobs(self) -> list[Job]:
+        mark = self.new_mark()
+        listed = self.runner.run(ended_command(mark)).stdout
+        with reading("squeue"):
+            return parse_ended(listed, mark)
 
     def write(self, updates: Sequence[Update]) -> list[Refusal]:
         return write_updates(self.runner, updates)
@@ -133,29 +151,42 @@ class CommandsBackend:
             )
         return cluster, threads_per_cpu
 
-    def _with_accounting(self, cluster: Cluster, access: Access, warnings: list[str]) -> Cluster:
+    def _with_accounting(
+        self, cluster: Cluster, access: Access, warnings: list[str]
+    ) -> tuple[Cluster, str]:
+        """Also return what is missing, if slurmdbd is down and our last read is too old."""
         self._accounting_is_down = False
         if not cluster.scheduler.accounting:
             warnings.append("there is no accounting, so no limits, fair-share or history are read")
-            return cluster
+            return cluster, ""
         if access.hides_limits:
             warnings.append("PrivateData hides other users' limits or fair-share")
         try:
-            with reading("sacctmgr or sshare"):
-                qos = accounting.parse_qos(self.runner.run(accounting.QOS_COMMAND).stdout)
-                cluster = replace(cluster, qos=qos)
-                listed = self.runner.run(accounting.associations_command(cluster.name)).stdout
-                cluster = replace(cluster, associations=accounting.parse_associations(listed, {}))
-                if not cluster.scheduler.multifactor:
-                    return cluster
-                shares = accounting.parse_shares(self.runner.run(accounting.SHARES_COMMAND).stdout)
-                return replace(cluster, associations=accounting.parse_associations(listed, shares))
+            cluster = self._read_accounting(cluster)
         except SlurmError as error:
             self._accounting_is_down = True
+            last, read_at = self._last_accounted or (cluster, -inf)
+            if last.name == cluster.name and time.monotonic() - read_at < ACCOUNTING_FRESH_S:
+                warnings.append(f"QOS and limits are as last read; is slurmdbd down? ({error})")
+                return replace(cluster, qos=last.qos, associations=last.associations), ""
             warnings.append(
                 f"limits, fair-share and history are missing; is slurmdbd down? ({error})"
             )
-            return cluster
+            return cluster, "the QOS and limits could not be read from slurmdbd"
+        self._last_accounted = cluster, time.monotonic()
+        return cluster, ""
+
+    def _read_accounting(self, cluster: Cluster) -> Cluster:
+        with reading("sacctmgr or sshare"):
+            qos = accounting.parse_qos(self.runner.run(accounting.QOS_COMMAND).stdout)
+            if not qos:
+                raise ValueError("it lists no QOS")
+            listed = self.runner.run(accounting.associations_command(cluster.name)).stdout
+            shares: accounting.Shares = {}
+            if cluster.scheduler.multifactor:
+                shares = accounting.parse_shares(self.runner.run(accounting.SHARES_COMMAND).stdout)
+            associations = accounting.parse_associations(listed, shares)
+        return replace(cluster, qos=qos, associations=associations)
 
     def _read_queue(
         self, cluster: Cluster, threads_per_cpu: Mapping[str, int], warnings: list[str]

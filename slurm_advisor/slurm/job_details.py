@@ -8,10 +8,11 @@ SubmitTime, and the fields that we read lie next to it, with no free text betwee
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from slurm_advisor.formats.gres import count_gpus
+from slurm_advisor.formats.gres import count_gpus, counted_apart, shared_gpus
 from slurm_advisor.formats.hostlist import expand
 from slurm_advisor.model.job import NodeShare
 from slurm_advisor.slurm.squeue import QueueRow
@@ -37,6 +38,8 @@ class Details(NamedTuple):
     memory_unit: str  # CPU or Node
     memory: str
     allocation: tuple[NodeShare, ...]  # with CPUs counted in hardware threads
+    deadline: str = ""
+    cron: bool = False
 
 
 class Heading(NamedTuple):
@@ -60,6 +63,15 @@ def count_cpu_ids(cpu_ids: str) -> int:
     """Count a list such as 0-3,8."""
     spans = [span.split("-") for span in cpu_ids.split(",") if span]
     return sum(int(span[-1]) - int(span[0]) + 1 for span in spans)
+
+
+def node_share(node: str, cpus: int, memory_mib: int, gres: str) -> NodeShare:
+    return NodeShare(node, cpus, memory_mib, *_gpus_held(gres))
+
+
+@lru_cache(maxsize=4096)
+def _gpus_held(gres: str) -> tuple[int, tuple[tuple[str, int], ...], tuple[int, ...]]:
+    return count_gpus(gres), counted_apart(gres), shared_gpus(gres)
 
 
 def parse_records(text: str, mark: str) -> list[Record]:
@@ -120,6 +132,8 @@ def _parse_details(lead: str, after: str, mark: str) -> Details:
         memory_unit=memory[1],
         memory=memory[2],
         allocation=_parse_allocation(body) if " CPU_IDs=" in body else (),
+        deadline=_value(body, body.find(" Deadline=")).removesuffix(mark),
+        cron=" CronJob=Yes " in body,
     )
 
 
@@ -134,6 +148,6 @@ def _value(text: str, key_at: int) -> str:
 def _parse_allocation(body: str) -> tuple[NodeShare, ...]:
     shares: list[NodeShare] = []
     for nodes, cpu_ids, memory, gres in _SHARE.findall(body):
-        cpus, gpus = count_cpu_ids(cpu_ids), count_gpus(gres)
-        shares += [NodeShare(node, cpus, int(memory), gpus) for node in expand(nodes)]
+        cpus = count_cpu_ids(cpu_ids)
+        shares += [node_share(node, cpus, int(memory), gres) for node in expand(nodes)]
     return tuple(shares)

@@ -110,6 +110,8 @@ class _JobBuilder:
             heterogeneous="+" in row.job_id,
             array=array,
             allocation=self._allocation(row, details) if running else (),
+            deadline_s=_time(details.deadline),
+            cron=details.cron,
         )
 
     def _request(
@@ -172,7 +174,11 @@ def _by_partition(
 ) -> tuple[tuple[str, int], ...]:
     if len(partitions) < 2:
         return ()
-    return tuple((one.partition, one.priority) for one in entries if one.partition in partitions)
+    best: dict[str, int] = {}  # sprio has a row for each of a job's QOS
+    for one in entries:
+        if one.partition in partitions:
+            best[one.partition] = max(one.priority, best.get(one.partition, 0))
+    return tuple(best.items())
 
 
 def _prefer(row: QueueRow, pending: bool) -> str:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from slurm_advisor.formats.ceilings import MAX_COUNT, MAX_MEMORY_MIB
-from slurm_advisor.formats.gres import count_gpus, parse_gres
+from slurm_advisor.formats.gres import SHARED, count_gpus, parse_gres
 from slurm_advisor.formats.hostlist import expand
 from slurm_advisor.formats.tres import NOTHING, parse_licenses, parse_memory_mib, parse_tres
 from slurm_advisor.model.cluster import Cluster
@@ -81,6 +81,7 @@ class RequestReader:
             excluded_nodes=tuple(filter(self._nodes.__contains__, expand(details.excluded_nodes))),
             licenses=tuple(pair for pair in licenses if pair[0] in self._licenses),
             unmodelled=", ".join(self._unmodelled(row)),
+            shards=min(MAX_COUNT, _shards(row.tres_per_node) or _shards(_all_gres(row)) // nodes),
         )
 
     def _memory(self, row: QueueRow, details: Details, nodes: int, gpus: int) -> _Memory:
@@ -118,6 +119,10 @@ def without_our_hint(features: str) -> str:
 def _all_gres(row: QueueRow) -> str:
     columns = (row.tres_per_job, row.tres_per_node, row.tres_per_socket, row.tres_per_task)
     return ",".join(column for column in columns if column not in NOTHING)
+
+
+def _shards(asked: str) -> int:
+    return sum(gres.amount for gres in parse_gres(asked) if gres.name in SHARED)
 
 
 def _gpu_kinds(row: QueueRow) -> list[str]:

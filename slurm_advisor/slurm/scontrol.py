@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from slurm_advisor.formats.ceilings import MAX_TIME_S
 from slurm_advisor.formats.durations import parse_limit
-from slurm_advisor.formats.gres import count_gpus, gpu_types
+from slurm_advisor.formats.gres import count_gpus, counted_apart, gpu_types
 from slurm_advisor.formats.hostlist import expand
+from slurm_advisor.formats.partition_keys import with_other_keys
 from slurm_advisor.formats.states import parse_node_state
 from slurm_advisor.formats.tres import NOTHING, parse_licenses
 from slurm_advisor.model.cluster import License, Node, Partition, Reservation
@@ -49,22 +50,23 @@ def parse_nodes(records: Iterable[Fields]) -> tuple[tuple[Node, ...], dict[str, 
 
 
 def parse_partitions(records: Iterable[Fields], nodes: Collection[str]) -> tuple[Partition, ...]:
-    return tuple(
-        Partition(
-            name=fields["PartitionName"],
-            nodes=_known(fields["Nodes"], nodes),
-            up=fields["State"] in ("UP", "DRAIN"),  # a draining partition still starts its queue
-            default=fields["Default"] == "YES",
-            tier=int(fields["PriorityTier"]),
-            job_factor=int(fields["PriorityJobFactor"]),
-            max_time_s=parse_limit(fields["MaxTime"]),
-            default_time_s=parse_limit(fields["DefaultTime"]),
-            exclusive=fields["OverSubscribe"] == "EXCLUSIVE" or fields.get("Exclusive") == "NODE",
-            oversubscribed=_shares_cpus(fields["OverSubscribe"]),
-            qos="" if fields["QoS"] in NOTHING else fields["QoS"],
-            preempt_mode=fields["PreemptMode"].lower(),
-        )
-        for fields in records
+    return tuple(with_other_keys(_partition(fields, nodes), fields) for fields in records)
+
+
+def _partition(fields: Fields, nodes: Collection[str]) -> Partition:
+    return Partition(
+        name=fields["PartitionName"],
+        nodes=_known(fields["Nodes"], nodes),
+        up=fields["State"] in ("UP", "DRAIN"),  # a draining partition still starts its queue
+        default=fields["Default"] == "YES",
+        tier=int(fields["PriorityTier"]),
+        job_factor=int(fields["PriorityJobFactor"]),
+        max_time_s=parse_limit(fields["MaxTime"]),
+        default_time_s=parse_limit(fields["DefaultTime"]),
+        exclusive=fields["OverSubscribe"] == "EXCLUSIVE" or fields.get("Exclusive") == "NODE",
+        oversubscribed=_shares_cpus(fields["OverSubscribe"]),
+        qos="" if fields["QoS"] in NOTHING else fields["QoS"],
+        preempt_mode=fields["PreemptMode"].lower(),
     )
 
 
@@ -100,6 +102,7 @@ def _node(fields: Fields, threads_per_core: int) -> Node:
         memory_mib=max(0, memory_mib),
         gpus=count_gpus(fields["Gres"]),
         gpu_types=gpu_types(fields["Gres"]),
+        gres=counted_apart(fields["Gres"]),
         threads_per_core=threads_per_core,
         features=_words(fields["AvailableFeatures"]),
         weight=weight if site_weight is None else site_weight,

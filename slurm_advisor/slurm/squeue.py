@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from slurm_advisor.model.job import Job, JobState
+
 
 class QueueRow(NamedTuple):
     raw_id: str
@@ -77,3 +79,20 @@ def parse_squeue(text: str, delimiter: str) -> dict[int, QueueRow]:
         raise ValueError("it lacks columns that we asked for")
     starts = range(0, len(cells), width)
     return {int(cells[at]): QueueRow._make(cells[at : at + width]) for at in starts}
+
+
+def ended_command(delimiter: str) -> list[str]:
+    """List the jobs that have ended or are ending, which slurmctld keeps for MinJobAge."""
+    columns = ("JobArrayID", "JobID", "UserName", "SubmitTime", "RestartCnt")
+    return [
+        *("squeue", "--all", "--local", "--noheader", "--states=BF,CA,CD,CG,DL,F,NF,OOM,PR,TO"),
+        f"--Format={','.join(f'{column}:{delimiter}' for column in columns)}",
+    ]
+
+
+def parse_ended(text: str, delimiter: str) -> list[Job]:
+    rows = (line.split(delimiter) for line in text.splitlines())
+    return [
+        Job(job_id, int(raw), user, JobState.OTHER, submit_s=int(submit), restarts=int(restarts))
+        for job_id, raw, user, submit, restarts, _ in rows
+    ]

@@ -12,30 +12,8 @@ from slurm_advisor.model.job import ArrayTasks, JobState, Request
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.marks import is_our_factor
 from slurm_advisor.model.settings import OrderSettings, Settings
+from tests.support.asking import LONG, SHORT, applied, ask, lifts
 from tests.support.queues import HOUR, NOW, busy_node, random_snapshot, waiting
-
-LONG = waiting(1, "ann", limit_s=10 * HOUR)
-SHORT = waiting(2, "bob", limit_s=600)
-
-
-def ask(snapshot, ledger=None, history=None, **order):
-    settings = Settings(order=OrderSettings(**order))
-    return advise(snapshot, history or History.of(), ledger or Ledger(), settings)
-
-
-def lifts(advice):
-    return {job.job_id: job.site_factor for job in advice.jobs if job.site_factor}
-
-
-def applied(snapshot, advice, later_s=0):
-    factors = lifts(advice)
-    jobs = [
-        replace(job, site_factor=factor, priority=job.priority + factor)
-        if (factor := factors.get(job.job_id))
-        else job
-        for job in snapshot.jobs
-    ]
-    return replace(snapshot, taken_s=snapshot.taken_s + later_s, jobs=tuple(jobs))
 
 
 def test_a_short_job_is_lifted_just_past_a_long_one():

@@ -45,7 +45,7 @@ class Kernel:
 
     def _shares(self, rows):
         nodes = [row for row in rows.tolist() if row[0] < len(self.names)]
-        return [(self.names[lane], cpus, memory, gpus) for lane, cpus, memory, gpus, _ in nodes]
+        return [(self.names[lane], *amounts[:3].tolist()) for lane, _, amounts in nodes]
 
 
 def even_only(seed, pending):

@@ -93,9 +93,9 @@ def test_withheld_advice_only_takes_ours_back():
     assert changes == [("2", "161", "0"), ("2", "advisor_a", "")]
 
 
-def test_jobs_that_started_or_ended_are_not_written():
+def test_a_started_job_loses_its_factor_and_an_ended_one_is_not_written():
     running = job(1, state=JobState.RUNNING, site_factor=161)
-    assert planned([running], advice_of({"1": 261, "2": 161})) == ([], [])
+    assert planned([running], advice_of({"1": 261, "2": 161})) == ([("1", "161", "0")], [])
 
 
 def test_an_array_is_boosted_by_the_task_only():

@@ -26,7 +26,7 @@ def test_version_1_opens_and_saves_privately(tmp_path, name):
 @pytest.mark.parametrize(
     ("place", "value", "cause"),
     [
-        ("version", 2, "upgrade slurm-advisor"),
+        ("version", 99, "upgrade slurm-advisor"),
         ("snapshot.jobs.1.request.cpus", "4", "snapshot.jobs.1.request.cpus"),
         ("snapshot.jobs.1.request.nodes", 0, "job 2: nodes must be"),
         ("snapshot.jobs.1.time_limit_s", 2**70, "job 2: time_limit_s must be"),

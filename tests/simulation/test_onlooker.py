@@ -52,9 +52,8 @@ def everything_shown(model, queue):
     of_users = [{at: row.tolist() for at, row in enumerate(t) if is_used(row)} for t in tables]
     return (
         queue.now_s,
-        queue.pending.tolist(),
-        queue.running.tolist(),
-        queue.held.tolist(),
+        *([t[name].tolist() for name in t.dtype.names] for t in (queue.pending, queue.running)),
+        [queue.held[name].tolist() for name in queue.held.dtype.names],
         of_users,
     )
 
@@ -97,7 +96,7 @@ def as_slurm_shows(cluster, runs, world):
         state = {}
         if index in running:
             shares = world.booked.shares[slot["first_share"] : slot["end_share"]]
-            held = (NodeShare(cluster.nodes[s["lane"]].name, int(s["cpus"])) for s in shares)
+            held = (NodeShare(cluster.nodes[s["lane"]].name, int(s["amounts"][0])) for s in shares)
             state = {"state": JobState.RUNNING, "start_s": int(row["start_s"])}
             state["allocation"] = tuple(held)
         jobs.append(

@@ -153,7 +153,6 @@ def test_settings_that_the_model_leaves_out_are_listed_and_no_others(tmp_path):
         "OverSubscribe on (p)",
         "Nodes out of service (b)",
         "Reservations (course)",
-        "Partitions' other keys",
     }
     assert unmodelled_settings(pool("p", 4)) == []
 
@@ -162,7 +161,7 @@ def test_what_accounting_cannot_give_is_listed(tmp_path):
     cluster = conf_cluster(tmp_path, "AccountingStorageType=accounting_storage/slurmdbd")
     assert "QOS, limits and shares" in dict(unmodelled_settings(cluster))
     nested = replace(cluster, associations=(Association("lab", parent="faculty"),))
-    assert dict(unmodelled_settings(nested)).keys() == {"Partitions' other keys", "Nested accounts"}
+    assert dict(unmodelled_settings(nested)).keys() == {"Nested accounts"}
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from slurm_advisor.model.cluster import (
 from slurm_advisor.model.history import History, Run
 from slurm_advisor.simulation.slurm_model import SlurmModel
 from slurm_advisor.simulation.workload import workload_of
+from slurm_advisor.tables import CPUS, GPUS, MEMORY
 
 
 def job(at_s, run_s, cpus=1, *, limit_s=None, user="ann", nodes=1, **fields):
@@ -67,7 +68,11 @@ def check(workload, runs, world, *, limits=True, as_recorded=True):
         shares = shares[shares["lane"] < len(cluster.nodes)]
         _check_grant(cluster, run, shares)
         held = [(("user", run.user), 1)]
-        held += [((k, s["lane"]), s[k]) for s in shares for k in ("cpus", "memory", "gpus")]
+        held += [
+            ((k, s["lane"]), s["amounts"][at])
+            for s in shares
+            for at, k in enumerate(("cpus", "memory", "gpus"))
+        ]
         events += [(start_s, amount, key) for key, amount in held]
         events += [(end_s, -amount, key) for key, amount in held]
     used = Counter()
@@ -80,11 +85,11 @@ def _check_grant(cluster, run, shares):
     nodes = [cluster.nodes[lane] for lane in shares["lane"]]
     allowed = [each.nodes for each in cluster.partitions if run.partition in ("", each.name)]
     assert any({node.name for node in nodes} <= set(names) for names in allowed)
-    assert shares["cpus"].sum() >= run.cpus
-    assert shares["gpus"].sum() >= run.gpus
-    assert shares["memory"].sum() >= run.memory_mib
+    assert shares["amounts"][:, CPUS].sum() >= run.cpus
+    assert shares["amounts"][:, GPUS].sum() >= run.gpus
+    assert shares["amounts"][:, MEMORY].sum() >= run.memory_mib
     if run.exclusive:
-        assert shares["cpus"].tolist() == [node.cpus for node in nodes]
+        assert shares["amounts"][:, CPUS].tolist() == [node.cpus for node in nodes]
 
 
 MAX_USER_JOBS = 4

@@ -12,7 +12,7 @@ from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import History
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.slurm import scontrol
-from slurm_advisor.slurm.access import Access, admin_level
+from slurm_advisor.slurm.access import Access, admin_level, max_writes
 from slurm_advisor.slurm.backend import BLIND, Refusal, Update
 from slurm_advisor.slurm.commands import CommandsBackend
 from slurm_advisor.slurm.job_details import match_records
@@ -123,7 +123,8 @@ class RestBackend(CommandsBackend):
         access = super()._read_access(config)
         # Some updates go through scontrol, so both users need the right.
         if access.can_write and self._writes and (user := self.client.user()):
-            return access._replace(can_write=bool(admin_level(self.runner, config, user)))
+            can_write = bool(admin_level(self.runner, config, user))
+            return access._replace(can_write=can_write, max_writes=max_writes(config))
         return access
 
     def _check_same_cluster(self, by_rest: str, by_commands: str) -> None:

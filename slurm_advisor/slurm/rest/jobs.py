@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from slurm_advisor.formats.gres import count_gpus
 from slurm_advisor.formats.states import parse_job_state
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.job import NodeShare
-from slurm_advisor.slurm.job_details import Details, Heading, node_range
+from slurm_advisor.slurm.job_details import Details, Heading, node_range, node_share
 from slurm_advisor.slurm.rest.machines import listed
 from slurm_advisor.slurm.rest.values import at, digits, items, number, text, words
 from slurm_advisor.slurm.squeue import QueueRow
@@ -109,6 +108,8 @@ def _details(job: Any, row: QueueRow, threads: Mapping[str, tuple[int, int]]) ->
         memory_unit="CPU" if per_cpu else "Node",
         memory=str(per_cpu or digits(job, "memory_per_node")),
         allocation=_allocation(job, threads),
+        deadline=str(number(job, "deadline") or ""),
+        cron=bool(text(job, "cron")) or "CRON_JOB" in words(job, "flags"),
     )
 
 
@@ -124,8 +125,8 @@ def _allocation(job: Any, threads: Mapping[str, tuple[int, int]]) -> tuple[NodeS
         if not cpus:
             return ()  # the reader then divides the totals evenly
         memory_mib = number(node, "memory.allocated", "memory_allocated") or 0
-        gpus = count_gpus(str(gres[index] or "")) if index < len(gres) else 0
-        shares.append(NodeShare(name, cpus * per_cpu, memory_mib, gpus))
+        held_gres = str(gres[index] or "") if index < len(gres) else ""
+        shares.append(node_share(name, cpus * per_cpu, memory_mib, held_gres))
     return tuple(shares)
 
 
