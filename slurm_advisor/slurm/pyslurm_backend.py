@@ -8,13 +8,21 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from slurm_advisor.errors import SlurmError
+from slurm_advisor.formats.gres import SHARED
 from slurm_advisor.formats.states import parse_job_state
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.job import JobState, NodeShare
 from slurm_advisor.slurm.access import Access
 from slurm_advisor.slurm.backend import Refusal, Update
 from slurm_advisor.slurm.commands import FEW_JOBS, CommandsBackend
-from slurm_advisor.slurm.job_details import Details, Heading, Record, count_cpu_ids, node_range
+from slurm_advisor.slurm.job_details import (
+    Details,
+    Heading,
+    Record,
+    count_cpu_ids,
+    node_range,
+    node_share,
+)
 from slurm_advisor.slurm.jobs import QueueAnswers
 from slurm_advisor.slurm.runner import Runner, SlurmTimeoutError, last_line, reading, too_slow
 from slurm_advisor.slurm.scontrol import Fields, parse_release
@@ -177,6 +185,8 @@ def _record(cores: Mapping[str, _Core], job: dict[str, Any]) -> Record:
         memory_unit="CPU" if job["memory_per_cpu"] else "Node",
         memory=str(job["memory_per_cpu"] or job["memory_per_node"] or 0),  # --mem=0 reads None
         allocation=_allocation(cores, job),
+        deadline=str(job["deadline"] or ""),
+        cron=bool(job["is_cronjob"]),
     )
     return Record([Heading(job["id"], tasks, throttle, 0)], "", details)
 
@@ -185,12 +195,14 @@ def _allocation(cores: Mapping[str, _Core], job: dict[str, Any]) -> tuple[NodeSh
     """pyslurm's CPU ids number cores, where scontrol's number hardware threads."""
     shares, cpus = [], 0
     for node, held in job["layout"].items():
+        if any(name.partition(":")[0] in SHARED for name in held["gres"]):
+            return ()  # pyslurm garbles which GPUs they are parts of
         core, count = cores.get(node, _Core()), count_cpu_ids(held["cpu_ids"])
-        shares.append(NodeShare(node, count * core.threads, held["memory"] or 0, _gpus(held)))
+        shares.append(node_share(node, count * core.threads, held["memory"] or 0, _gpus(held)))
         cpus += count * core.cpus
     return tuple(shares) if cpus == job["cpus"] else ()  # long lists of ids are cut
 
 
-def _gpus(held: dict[str, Any]) -> int:
-    counts = (one["count"] for name, one in held["gres"].items() if name.split(":")[0] == "gpu")
-    return sum(map(int, counts))
+def _gpus(held: dict[str, Any]) -> str:
+    gpus = ((name, one) for name, one in held["gres"].items() if name.partition(":")[0] == "gpu")
+    return ",".join(f"{name}:{one['count']}" for name, one in gpus)
