@@ -82,6 +82,7 @@ def record():
         scenario.populate(cluster)
         backend = backend_of(recorder)
         version = backend.snapshot().cluster.slurm_version
+        backend.ended_jobs()
         backend.history(int(time.time()) - 3600)
     finally:
         cluster.stop()
