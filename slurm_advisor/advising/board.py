@@ -137,6 +137,8 @@ class _Layout:
         liftable = min(count, max(0, self._settings.max_split_tasks - apart))
         rest = triage.ARRAY_REST if array.count > liftable else ""
         self._leave(job, why or (rest if count else triage.THROTTLED))
+        if not count:  # it keeps its place in line, for when a task ends
+            booking, count, why = (siting, needs, True), 1, triage.THROTTLED
         reasons = [why] * liftable + [why or triage.ARRAY_REST] * (count - liftable)
         return [
             self._entry((*place, task), f"{array.array_id}_{task}", job, booking, reason, 0)

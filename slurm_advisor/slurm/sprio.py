@@ -12,6 +12,7 @@ SPRIO_COMMAND = (
     "--format=%i|%r|%Y|%S|%N|%f|%A %B %F %J %P %Q %T",
 )
 _SOME_PART = re.compile(r"(?:^|[ =])0*[1-9]")
+_NOT_COMPUTED = -(2**31)  # the site factor shown of a job requeued after a restart
 _ROUNDING = 3  # the most that parts which each print as 0 can add up to
 
 
@@ -30,6 +31,8 @@ def parse_sprio(text: str) -> dict[int, list[Priority]]:
         if "|" not in line:
             continue
         raw_id, partition, total, site, nice, factor, parts = line.split("|")
+        if int(site) == _NOT_COMPUTED:
+            continue
         priority, fair_share = int(total), float(factor)
         # Slurm reports no parts for a priority that was written by hand.
         by_hand = (

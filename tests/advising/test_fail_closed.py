@@ -6,6 +6,7 @@ import pytest
 
 from slurm_advisor.coverage.table import TABLE, Treatment
 from slurm_advisor.model.cluster import Association, Limits, Partition, Qos, Scheduler
+from slurm_advisor.model.job import ArrayTasks
 from slurm_advisor.model.ledger import Ledger, LedgerEntry
 from tests.support.asking import LONG, SHORT, ask, lifts, waits
 from tests.support.queues import HOUR, NOW, busy_node, waiting
@@ -99,6 +100,17 @@ def test_a_job_with_several_qos_has_the_rank_of_the_best():
     short = replace(SHORT, qos="normal")
     assert not lifts(ask(busy_node(replace(LONG, qos="normal,high"), short, **cluster)))
     assert lifts(ask(busy_node(replace(LONG, qos="normal"), short, **cluster)))
+
+
+def test_an_array_at_its_throttle_is_not_passed_by_a_lower_qos():
+    cluster = {"scheduler": LIMITED, "qos": (Qos("normal"), Qos("high", 100))}
+    rest = replace(LONG, job_id="1_[2-9%1]", qos="high", array=ArrayTasks(1, (2, 3), 8, 1))
+    normal = [waiting(3, limit_s=9 * HOUR, qos="normal"), waiting(4, limit_s=60, qos="normal")]
+    snapshot = busy_node(rest, *normal, **cluster)
+    task = replace(snapshot.jobs[0], array=ArrayTasks(1, (1,), 1, 1, split=True))
+    snapshot = replace(snapshot, jobs=(task, *snapshot.jobs[1:]))
+    assert not lifts(ask(snapshot))
+    assert lifts(ask(snapshot, pass_higher_qos=True))
 
 
 def test_missing_facts_withhold_advice_and_keep_the_ledger():

@@ -141,11 +141,11 @@ def test_a_requeue_brings_back_what_the_next_round_clears(full):
     apply({job: 161}, {job: "intel&advisor_n2"})
     full.run("scancel", full.blocker)
     full.wait_for_state(job, "RUNNING")
-    assert apply().written == ()
+    assert [written.change.old for written in apply().written] == ["161"]
     full.run("scontrol", "requeuehold", job)
     full.wait_for_state(job, "PENDING")
 
-    assert [written.change.old for written in apply().written] == ["161", "intel&advisor_n2"]
+    assert [written.change.old for written in apply().written] == ["intel&advisor_n2"]
     assert (full.field(job, "Prefer"), full.field(job, "Feature")) == ("(null)", "intel")
 
 
