@@ -145,7 +145,9 @@ class _JobBuilder:
 
     def _allocation(self, row: QueueRow, details: Details) -> tuple[NodeShare, ...]:
         per_cpu = self._threads_per_cpu
-        if not details.allocation:
+        # After a restart of slurmctld, a job shows no GRES until its nodes have answered.
+        hides_gpus = parse_tres(row.tres).gpus and not any(s.gpus for s in details.allocation)
+        if not details.allocation or hides_gpus:
             return tuple(share for share in _even_shares(row) if share.node in per_cpu)
         return tuple(
             share

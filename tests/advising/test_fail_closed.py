@@ -146,7 +146,8 @@ def test_no_lift_crosses_a_reservation_threshold(cluster):
 
 @pytest.mark.parametrize("reason", ["AssocGrpCPURunMinutesLimit", "QOSMaxGRESPerUser"])
 def test_a_job_at_a_limit_that_we_do_not_count_takes_no_nodes(reason):
-    assert waits(ask(busy_node(replace(LONG, reason=reason), SHORT))) == {"1": None, "2": 600}
+    advice = ask(busy_node(replace(LONG, reason=reason), SHORT))
+    assert waits(advice) == {"1": None, "2": 600}
 
 
 def test_a_job_at_a_limit_that_we_count_starts_when_that_allows():

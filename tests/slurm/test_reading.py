@@ -97,7 +97,7 @@ def test_cpus_per_gpu(jobs):
 
 def test_running_jobs_hold_their_own_part_of_each_node(jobs):
     gpu, wide = jobs["running-gpu"], jobs["running-wide"]
-    assert gpu.allocation == (NodeShare("n4", 2, 1000, 1),)
+    assert gpu.allocation == (NodeShare("n4", 2, 1000, 1, (("gpu:a100", 1),)),)
     assert wide.allocation == (NodeShare("n1", 4, 1000), NodeShare("n2", 2, 1000))
     assert wide.state is JobState.RUNNING
     assert wide.submit_s <= wide.start_s < wide.submit_s + 60
@@ -166,7 +166,7 @@ def test_odd_names_stay_names(jobs):
 
 def test_a_name_or_comment_forges_nothing(jobs):
     assert jobs["running-gpu"].raw_id == 1  # the job that the forgery imitates
-    assert jobs["running-gpu"].allocation == (NodeShare("n4", 2, 1000, 1),)
+    assert jobs["running-gpu"].allocation == (NodeShare("n4", 2, 1000, 1, (("gpu:a100", 1),)),)
     assert jobs[scenario.FORGERY].state is JobState.PENDING
     assert jobs[scenario.FORGERY].request == Request(memory_per_node_mib=123)
     assert jobs["after-forger"].request == Request(memory_per_node_mib=456)
