@@ -52,8 +52,6 @@ def factors_for(jobs: Table, order: Ints, ceilings: Ints, options: Table, overla
             most = ceilings[rank] - (ceilings[rank] - FACTOR_RESIDUE) % FACTOR_STEP
             factors[rank] = max(0, min(need + (FACTOR_RESIDUE - need) % FACTOR_STEP, most))
         for option in own_options:
-            if option.first_member == option.end_member:
-                continue  # it cannot start there, so nobody needs to pass it
             for partition in range(len(tops)):
                 top = tops[partition]
                 if overlap[option.partition, partition] and (
