@@ -12,7 +12,7 @@ from dataclasses import replace
 import pyperf
 
 from slurm_advisor.advise import advise
-from slurm_advisor.demo import demo
+from slurm_advisor.cli.demo import demo
 from slurm_advisor.model.job import JobState
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.placement_settings import PlacementSettings

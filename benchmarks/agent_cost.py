@@ -15,8 +15,8 @@ from pathlib import Path
 
 import psutil
 
-from slurm_advisor.load.keys import derive
-from slurm_advisor.load.monitor import LoadMonitor
+from slurm_advisor.cluster.load.keys import derive
+from slurm_advisor.cluster.load.monitor import LoadMonitor
 from tests.support.agents import AGENT, on_loopback, snapshot_of, write_private
 
 SITE_KEY = "k" * 32

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 import pyperf
 
-from slurm_advisor.load import wire
-from slurm_advisor.load.keys import derive
-from slurm_advisor.load.monitor import LoadMonitor
+from slurm_advisor.advise.prediction.classes import memberships
+from slurm_advisor.cluster.load import wire
+from slurm_advisor.cluster.load.keys import derive
+from slurm_advisor.cluster.load.monitor import LoadMonitor
+from slurm_advisor.cluster.store.usage import UsageRecord, with_usage
 from slurm_advisor.model.history import History, Run
 from slurm_advisor.model.job import Job
-from slurm_advisor.profiles.classes import memberships
-from slurm_advisor.store.usage import Record, with_usage
 from tests.support.agents import Servers, on_loopback, say_nothing, snapshot_of, write_private
 
 NODES, RUNS, SITE_KEY = 1000, 100_000, b"k" * 32
@@ -42,7 +42,7 @@ def ask(loops: int, dead: int) -> float:
 
 def measured_history(loops: int, step: str) -> float:
     amounts = np.random.default_rng(0).lognormal((5, 6, 19, 1, 13), 2, (RUNS, 5)).tolist()
-    records = [Record(n, "n1", 600, 600, [*row, None]) for n, row in enumerate(amounts)]
+    records = [UsageRecord(n, "n1", 600, 600, [*row, None]) for n, row in enumerate(amounts)]
     history = History.of(
         Run(str(n), f"u{n % 300}", 0, 0, 0, 600, raw_id=n, name="run", node_list="n1")
         for n in range(RUNS)

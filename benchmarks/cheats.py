@@ -17,8 +17,8 @@ from slurm_advisor.formats.trace import read_trace
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.simulation.policies import run_policy
-from slurm_advisor.simulation.workload import workload_of
+from slurm_advisor.replay.policies import run_policy
+from slurm_advisor.scheduler.workload import workload_of
 
 DECOY = -2  # in raw_id, which otherwise numbers the real jobs
 PIECES = 4

@@ -13,14 +13,14 @@ import tempfile
 from statistics import fmean
 
 from slurm_advisor.advise import advise
+from slurm_advisor.advise.placement.compact import slurms_pick
+from slurm_advisor.advise.placement.topology.costs import Hyperarc, costs_of
+from slurm_advisor.advise.placement.topology.machine import machine_of
+from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.control.rounds import apply_round
 from slurm_advisor.formats.hostlist import expand
 from slurm_advisor.model.placement_settings import PlacementSettings
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.placement.compact import slurms_pick
-from slurm_advisor.slurm.connect import connect
-from slurm_advisor.topology.costs import Hyperarc, costs_of
-from slurm_advisor.topology.machine import machine_of
 from tests.support.racks import RACKS, start_after, start_racks
 
 NODES = [node for nodes in RACKS.values() for node in nodes]

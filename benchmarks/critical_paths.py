@@ -16,9 +16,9 @@ from slurm_advisor.formats.workflow.files import read_workflow
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import OrderSettings, Settings
-from slurm_advisor.simulation.dependencies import GraphModel
-from slurm_advisor.simulation.policies import site_scheduler, with_fair_share
-from slurm_advisor.simulation.workload import workload_of
+from slurm_advisor.replay.dependencies import GraphModel
+from slurm_advisor.replay.policies import site_scheduler, with_fair_share
+from slurm_advisor.scheduler.workload import workload_of
 
 ARMS = {
     "slurm": None,
@@ -68,10 +68,10 @@ def one_run(table, cluster, workflows, seed, arguments):
     owned = np.isin(users, users[planted])
     for settings in ARMS.values():
         model = GraphModel(workload, scheduler, settings, links)
-        world = model.run(lambda _: None)
-        assert world.clock["finished"][0] == len(runs)
-        waits_s, spans_s = world.jobs["start_s"] - submits_s, np.zeros(graphs.max() + 1)
-        np.maximum.at(spans_s, graphs[planted], (world.facts["end_s"] - submits_s)[planted])
+        state = model.run(lambda _: None)
+        assert state.clock["finished"][0] == len(runs)
+        waits_s, spans_s = state.jobs["start_s"] - submits_s, np.zeros(graphs.max() + 1)
+        np.maximum.at(spans_s, graphs[planted], (state.facts["end_s"] - submits_s)[planted])
         yield waits_s[~owned].mean(), waits_s[owned & ~planted].mean(), spans_s.mean(), model.writes
 
 

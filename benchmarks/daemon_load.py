@@ -23,12 +23,12 @@ from unittest import mock
 import psutil
 from slurm_advisord import service
 
+from slurm_advisor.cluster.slurm.connect import connect
+from slurm_advisor.cluster.store.identity import record_id
+from slurm_advisor.cluster.store.status import load_status
 from slurm_advisor.model.daemon_settings import DaemonSettings
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.slurm.connect import connect
-from slurm_advisor.store.identity import record_id
-from slurm_advisor.store.status import load_status
 from tests.support.backlog import STOCK_TIMING
 from tests.support.cluster import LiveCluster
 

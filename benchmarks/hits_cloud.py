@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.placement.hits.state import Offer
+from slurm_advisor.advise.placement.hits.state import HitsOffer
 
 RATES = (0.1, 0.4, 0.8, 3.0)  # batches a second
 CLUSTER_SIZES = (12, 18, 24, 30, 36, 42)  # ours: 162 VMs, in clusters that differ widely
@@ -89,7 +89,7 @@ class Cloud:
         """Equations 9 to 19."""
         waits_s, runs_s = self.waits_and_runs_s(task, vms)
         feasible = np.bincount(self.cluster_of[vms], minlength=len(CLUSTER_SIZES)) > 0
-        return Offer(
+        return HitsOffer(
             whole=(1 / self.capacity[feasible]) @ task.volumes / TYPICAL_S,
             idle_share=1 - self.utilisation()[feasible].sum(axis=1) / 2,
             group_of=(feasible.cumsum() - 1)[self.cluster_of[vms]],

@@ -12,10 +12,10 @@ import time
 import numpy as np
 
 from benchmarks.hits_cloud import RATES, Measures, baselines, online, run
-from slurm_advisor.placement.hits.learner import Learner
-from slurm_advisor.placement.hits.policy import Policy, guarded, rewards
-from slurm_advisor.placement.hits.state import Offer
-from slurm_advisor.simulation.comparison import paired_change
+from slurm_advisor.advise.placement.hits.learner import Learner
+from slurm_advisor.advise.placement.hits.policy import Policy, guarded, rewards
+from slurm_advisor.advise.placement.hits.state import HitsOffer
+from slurm_advisor.replay.comparison import paired_change
 
 TRAINING, TESTING = 1, 3  # streams of random numbers; the reward's weights were chosen on others
 BALANCE = 1.0
@@ -37,7 +37,7 @@ def trained(seed, choices, balance=BALANCE):
 def contenders(seed, policy, balance):
     untrained = Policy.untrained(seed)
     return baselines(seed) | {
-        "earliest finish": online(Offer.earliest),
+        "earliest finish": online(HitsOffer.earliest),
         "best reward": online(lambda offer: guarded(offer, reward(offer, balance).argmax())),
         "HITS": online(policy.choose),
         "HITS, no guard": online(policy.unguarded),

@@ -14,9 +14,9 @@ from slurm_advisor.formats.machines import one_partition
 from slurm_advisor.formats.trace import read_trace
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.simulation.comparison import paired_change
-from slurm_advisor.simulation.policies import run_policy
-from slurm_advisor.simulation.workload import workload_of
+from slurm_advisor.replay.comparison import paired_change
+from slurm_advisor.replay.policies import run_policy
+from slurm_advisor.scheduler.workload import workload_of
 
 BASELINES = ("conservative", "easy", "tabu")
 ALEA_WAITS_S = {"fcfs": 6935, "easy": 3911, "conservative": 3367}

@@ -11,10 +11,10 @@ import subprocess
 
 import pyperf
 
+from slurm_advisor.cluster.slurm.commands import CommandsBackend
+from slurm_advisor.cluster.slurm.connect import connect
+from slurm_advisor.cluster.slurm.runner import Runner
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.slurm.commands import CommandsBackend
-from slurm_advisor.slurm.connect import connect
-from slurm_advisor.slurm.runner import Runner
 from tests.support.cluster import LiveCluster
 
 JOBS = 10_000

@@ -17,9 +17,9 @@ from unittest.mock import patch
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.real_slurm_stretches import NODES, scaled
+from slurm_advisor.cluster.store.database import DATABASE_NAME
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.store.database import DATABASE_NAME
 from tests.support.backlog import STOCK_TIMING, play
 from tests.support.cluster import LiveCluster
 from tests.support.commands import run, wait_until

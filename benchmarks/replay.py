@@ -15,8 +15,8 @@ import pyperf
 from slurm_advisor.formats.trace import read_trace
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.simulation.runs import Experiment, Task, warm_up
-from slurm_advisor.simulation.workload import workload_of
+from slurm_advisor.replay.runs import Experiment, PolicyRun, warm_up
+from slurm_advisor.scheduler.workload import workload_of
 
 FILES = {"wagap": "wagap-2013.swf.gz", "ricc": "ricc-2010.swf.gz"}
 CASES = (
@@ -46,7 +46,7 @@ def time_replays(loops, path, policy, copies):
     started = pyperf.perf_counter()
     for _ in range(loops):
         experiment = Experiment(workload_of(history, cluster), [policy], 1, Settings())
-        experiment.carry_out(Task(policy, 0), lambda _: None)
+        experiment.carry_out(PolicyRun(policy, 0), lambda _: None)
     return pyperf.perf_counter() - started
 
 

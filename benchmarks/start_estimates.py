@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from slurm_advisor.explaining.estimate import estimate_start, start_by_limits
+from slurm_advisor.analysis.explain.estimate import estimate_start, start_by_limits
 from slurm_advisor.formats.trace import read_trace
-from slurm_advisor.simulation.policies import site_scheduler, with_fair_share
-from slurm_advisor.simulation.slurm_model import SlurmModel
-from slurm_advisor.simulation.workload import workload_of
-from slurm_advisor.tables import NEVER
+from slurm_advisor.replay.policies import site_scheduler, with_fair_share
+from slurm_advisor.replay.slurm_model import SlurmModel
+from slurm_advisor.scheduler.tables import NEVER
+from slurm_advisor.scheduler.workload import workload_of
 
 FILES = {"Wagap": "wagap-2013.swf.gz", "KTH-SP2": "kth-sp2.swf.gz"}
 ASK_AFTER_S = 60
@@ -33,7 +33,7 @@ class Watched(SlurmModel):
 
     def questions(self, chosen):
         """Yield the job, the queue and its row there, for each of `chosen` that waits."""
-        clock, jobs, left = self.world.clock, self.world.jobs, sorted(chosen, reverse=True)
+        clock, jobs, left = self.state.clock, self.state.jobs, sorted(chosen, reverse=True)
         eligible_s = jobs["eligible_s"].tolist()
         while self.step(lambda _: None):
             now_s = clock["now_s"].item()
@@ -41,7 +41,7 @@ class Watched(SlurmModel):
                 continue
             while left and eligible_s[left[-1]] + ASK_AFTER_S <= now_s:
                 if jobs["start_s"][job := left.pop()] == NEVER:
-                    queue, pending = self.onlooker.look()
+                    queue, pending = self.view.look()
                     yield job, queue, int(np.flatnonzero(pending == job)[0])
             is_due = left and eligible_s[left[-1]] <= now_s
             clock["poll_s"] = now_s + ASK_AFTER_S if is_due else NEVER
@@ -55,12 +55,12 @@ def watched(path, policy):
 
 
 def measure(name, model, count, seed):
-    jobs, rng = model.world.jobs, np.random.default_rng(seed)
+    jobs, rng = model.state.jobs, np.random.default_rng(seed)
     chosen = rng.choice(len(jobs), min(count, len(jobs)), replace=False).tolist()
     rows, costs_s = [], []
     for job, queue, index in model.questions(chosen):
         began = time.process_time()
-        estimate = estimate_start(queue, model.onlooker.memory, index) or (NEVER,) * 3
+        estimate = estimate_start(queue, model.view.memory, index) or (NEVER,) * 3
         costs_s.append(time.process_time() - began)
         rows.append((job, queue.now_s, start_by_limits(queue, index), *estimate))
     asked, now_s, slurm_s, ours_s, earliest_s, latest_s = np.array(rows).T

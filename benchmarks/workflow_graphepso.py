@@ -18,7 +18,7 @@ from benchmarks.workflow_graphepso_setting import (
     measures,
     random_graphs,
 )
-from slurm_advisor.simulation.comparison import paired_change
+from slurm_advisor.replay.comparison import paired_change
 from slurm_advisor.workflows.bounds import lower_bound_s
 from slurm_advisor.workflows.graphepso.encoder import untrained
 from slurm_advisor.workflows.graphepso.method import INERTIAS, graphepso

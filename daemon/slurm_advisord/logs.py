@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterable
 
-from slurm_advisor.reports.text import printable
+from slurm_advisor.cli.reports.text import printable
 
 log = logging.getLogger("slurm_advisord")
 

@@ -8,10 +8,10 @@ import click
 from slurm_advisor import __version__
 from slurm_advisor.cli import options
 from slurm_advisor.cli.main import run_command
+from slurm_advisor.cluster.store.folder import Flag, daemon_lock, daemon_runs, state_folder
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.config import load_settings
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.store.folder import Flag, daemon_lock, daemon_runs, state_folder
 from slurm_advisord.logs import log, start_logging
 from slurm_advisord.signals import Signals
 
@@ -47,7 +47,7 @@ def command(config: Path | None, revert_after_stop: bool) -> None:
 
 
 def _revert_after_stop(config: Path | None) -> None:
-    from slurm_advisor.slurm.connect import connect
+    from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisord.take_back import take_back
 
     log.setLevel("INFO")

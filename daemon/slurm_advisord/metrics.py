@@ -18,19 +18,19 @@ from prometheus_client import (
     start_http_server,
 )
 
+from slurm_advisor.cluster.slurm.backend import Backend, Refusal, Update
+from slurm_advisor.cluster.store.journal import UNSET, WriteOutcome
+from slurm_advisor.cluster.store.status import Mode
 from slurm_advisor.control.rounds import Round
 from slurm_advisor.model.advice import Advice, Forecast
 from slurm_advisor.model.daemon_settings import DaemonSettings
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
 from slurm_advisor.model.snapshot import Snapshot
-from slurm_advisor.slurm.backend import Backend, Refusal, Update
-from slurm_advisor.store.journal import UNSET, Outcome
-from slurm_advisor.store.status import Mode
 from slurm_advisord.logs import log
 
 _ROUND_BUCKETS_S = (0.1, 0.25, 0.5, 1, 2, 3, 5, 10, 30, 60, 120)
-_ANSWERS = (Outcome.DONE, Outcome.GONE, Outcome.REFUSED)
+_ANSWERS = (WriteOutcome.DONE, WriteOutcome.GONE, WriteOutcome.REFUSED)
 
 
 class Metrics:

@@ -2,7 +2,7 @@
 
 from operator import attrgetter
 
-from slurm_advisor.coverage.reasons import rule_for_reason
+from slurm_advisor.model.coverage.reasons import rule_for_reason
 from slurm_advisor.model.job import Job
 from slurm_advisor.model.marks import is_our_factor, is_our_prefer
 from slurm_advisor.model.snapshot import Snapshot

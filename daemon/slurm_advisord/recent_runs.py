@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from slurm_advisor.cluster.slurm.backend import Backend
 from slurm_advisor.errors import SlurmError
 from slurm_advisor.model.history import UNKNOWN, History
 from slurm_advisor.model.measured import joined
-from slurm_advisor.slurm.backend import Backend
 
 OVERLAP_S = 600  # records reach slurmdbd late, and not in order
 _SHORTEST_READ_S = 3600

@@ -6,13 +6,13 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from slurm_advisor.cli.reports.status import headline
+from slurm_advisor.cli.reports.terminal import counted
+from slurm_advisor.cli.reports.text import span
+from slurm_advisor.cluster.store.journal import WriteOutcome
+from slurm_advisor.cluster.store.status import Lift, Mode, Status, remove_drafts, save_status
 from slurm_advisor.control.by_hand import HOW_TO_RESUME
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.reports.status import headline
-from slurm_advisor.reports.terminal import counted
-from slurm_advisor.reports.text import span
-from slurm_advisor.store.journal import Outcome
-from slurm_advisor.store.status import Lift, Mode, Status, remove_drafts, save_status
 from slurm_advisord.logs import Warnings, log
 from slurm_advisord.metrics import Exporter, Metrics
 from slurm_advisord.systemd import Systemd
@@ -81,12 +81,12 @@ class Reporter:
             log.info("recovered after %s", counted(last.failures, "failed round"))
         for change, outcome, message in result.done.written:
             what = (change.job.job_id, change.field, change.old or "-", change.new or "-")
-            if outcome is Outcome.REFUSED:
+            if outcome is WriteOutcome.REFUSED:
                 log.warning("job %s: %s %s to %s was refused: %s", *what, message)
             else:
                 log.debug("job %s: %s %s to %s, %s: %s", *what, outcome, change.reason)
         for weight, outcome, message in result.done.reweighed:
-            level = logging.WARNING if outcome is Outcome.REFUSED else logging.DEBUG
+            level = logging.WARNING if outcome is WriteOutcome.REFUSED else logging.DEBUG
             log.log(level, "node %s: weight %d to %d (%s): %s", *weight, message or outcome)
         is_news = status.written or status.jobs != last.jobs or last.advised_s is None
         tell = log.info if is_news else log.debug
@@ -115,7 +115,7 @@ def _with_advice(status: Status, result: Result) -> Status:
     return replace(
         status,
         cluster=result.done.cluster,
-        written=result.done.count(Outcome.DONE),
+        written=result.done.count(WriteOutcome.DONE),
         advised_s=advice.taken_s,
         pending=advice.pending,
         verdict=advice.verdict,

@@ -6,22 +6,22 @@ from pathlib import Path
 
 from slurm_advisor import __version__
 from slurm_advisor.advise import advise
-from slurm_advisor.control.feeds import withdraw
-from slurm_advisor.demo import demo
-from slurm_advisor.errors import AdvisorError, InputError, SlurmError
-from slurm_advisor.formats.config import load_settings
-from slurm_advisor.model.ledger import Ledger
-from slurm_advisor.model.settings import Settings
-from slurm_advisor.slurm.connect import connect
-from slurm_advisor.store.database import (
+from slurm_advisor.cli.demo import demo
+from slurm_advisor.cluster.slurm.connect import connect
+from slurm_advisor.cluster.store.database import (
     DamagedStateError,
     check_writable,
     open_for_writing,
     set_aside,
 )
-from slurm_advisor.store.folder import BusyError, Flag, StateError, state_folder
-from slurm_advisor.store.journal import Change
-from slurm_advisor.store.status import Mode
+from slurm_advisor.cluster.store.folder import BusyError, Flag, StateError, state_folder
+from slurm_advisor.cluster.store.journal import Change
+from slurm_advisor.cluster.store.status import Mode
+from slurm_advisor.control.feeds import withdraw
+from slurm_advisor.errors import AdvisorError, InputError, SlurmError
+from slurm_advisor.formats.config import load_settings
+from slurm_advisor.model.ledger import Ledger
+from slurm_advisor.model.settings import Settings
 from slurm_advisord.logs import log
 from slurm_advisord.metrics import MeteredBackend, Metrics
 from slurm_advisord.pace import pause_s
@@ -123,7 +123,7 @@ class Service:
             finally:
                 self._owes_revert |= self._backend.has_written
         if applying:
-            self._owes_revert, self._remembered = True, result.done.standing
+            self._owes_revert, self._remembered = True, result.done.in_force
         return result
 
     def take_back(self) -> StateError | None:

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
+from slurm_advisor.cli.reports.terminal import counted
+from slurm_advisor.cluster.slurm.backend import Backend
+from slurm_advisor.cluster.store.folder import Flag, state_folder
+from slurm_advisor.cluster.store.journal import Change, WriteOutcome
 from slurm_advisor.control.by_hand import ROUND_WAIT_S
 from slurm_advisor.control.rounds import Round, revert_round
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.reports.terminal import counted
-from slurm_advisor.slurm.backend import Backend
-from slurm_advisor.store.folder import Flag, state_folder
-from slurm_advisor.store.journal import Change, Outcome
 from slurm_advisord.logs import log
 
 
 def take_back(backend: Backend, settings: Settings, remembered: Sequence[Change] = ()) -> Round:
     """Revert. The flag stays up, so that we try again, until that is done and in the journal."""
     done = revert_round(backend, settings, wait_s=ROUND_WAIT_S, remembered=remembered)
-    log.info("took back %s", counted(done.count(Outcome.DONE), "value"))
+    log.info("took back %s", counted(done.count(WriteOutcome.DONE), "value"))
     for skip in done.skips:
         log.info("left the %s of job %s: %s", skip.field, skip.job_id, skip.reason)
     for node, reason in done.weight_plan.skips:

@@ -7,26 +7,26 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from slurm_advisor.advise import advise
+from slurm_advisor.advise.placement.hits.gate import why_not_hits
+from slurm_advisor.advise.placement.loaded_nodes import advise_weights
+from slurm_advisor.cluster.load.monitor import LoadMonitor
+from slurm_advisor.cluster.slurm.backend import Backend
+from slurm_advisor.cluster.store.effects import save_effects
+from slurm_advisor.cluster.store.identity import jobs_by_id
+from slurm_advisor.cluster.store.journal import Journal
+from slurm_advisor.cluster.store.ledger import load_ledger
+from slurm_advisor.cluster.store.usage import load_usage, records_of, save_usage, with_usage
+from slurm_advisor.control.doctor.reins import unknown_names
 from slurm_advisor.control.feeds import publish
 from slurm_advisor.control.reconcile import prune, reconcile
 from slurm_advisor.control.rounds import Round, as_given, check_rights, give_advice
-from slurm_advisor.coverage.site import settings_of, warnings_of
-from slurm_advisor.doctor.reins import unknown_names
 from slurm_advisor.errors import AdvisorError, SlurmError
-from slurm_advisor.load.monitor import LoadMonitor
 from slurm_advisor.model.advice import Advice
+from slurm_advisor.model.coverage.site import settings_of, warnings_of
 from slurm_advisor.model.daemon_settings import STALE_ADVICE_S
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
-from slurm_advisor.placement.hits.gate import why_not_hits
-from slurm_advisor.placement.weights import advise_weights
-from slurm_advisor.slurm.backend import Backend
-from slurm_advisor.store.effects import save_effects
-from slurm_advisor.store.identity import jobs_by_id
-from slurm_advisor.store.journal import Journal
-from slurm_advisor.store.ledger import load_ledger
-from slurm_advisor.store.usage import load_usage, records_of, save_usage, with_usage
 from slurm_advisord.accuracy import Accuracy
 from slurm_advisord.metrics import Metrics
 from slurm_advisord.outline import outline
@@ -41,7 +41,7 @@ class Result(NamedTuple):
     is_new: bool  # False where the queue was unchanged, and the advice stood
 
 
-class _Standing(NamedTuple):
+class _LastAdvice(NamedTuple):
     advice: Advice
     basis: object  # what it was worked out from
     made_at: float  # on the monotonic clock
@@ -53,11 +53,11 @@ class Worker:
         self._accuracy = Accuracy(metrics.run_time_error)
         self._runs = RecentRuns(0)
         self._monitor: LoadMonitor | None = None
-        self._standing: _Standing | None = None
+        self._last_advice: _LastAdvice | None = None
         self._history_warnings: tuple[str, ...] = ()
 
     def forget_advice(self) -> None:
-        self._standing = None
+        self._last_advice = None
 
     def forget_history(self) -> None:
         self._runs = RecentRuns(0)
@@ -65,7 +65,7 @@ class Worker:
     def run(
         self, database: sqlite3.Connection, backend: Backend, settings: Settings, *, applying: bool
     ) -> Result:
-        standing, self._standing = self._standing, None  # none stands after a failure
+        last_advice, self._last_advice = self._last_advice, None  # none stands after a failure
         snapshot, read_at = backend.snapshot(), time.monotonic()
         snapshot = self._with_load(database, settings, snapshot)
         journal, jobs = Journal(database, snapshot.cluster.name), jobs_by_id(snapshot.jobs)
@@ -78,8 +78,8 @@ class Worker:
         has_gap = settings.order.max_fair_share_gap < 1
         basis = (outline(snapshot, by_fair_share=has_gap), vetoed, applying, settings)
 
-        if standing and _still_holds(standing, basis, read_at):
-            advice, made_at, is_new = standing.advice, standing.made_at, False
+        if last_advice and _still_holds(last_advice, basis, read_at):
+            advice, made_at, is_new = last_advice.advice, last_advice.made_at, False
             if not advice.withheld:  # loads change while the queue does not
                 advice = replace(advice, weights=advise_weights(snapshot, settings))
         else:
@@ -99,7 +99,7 @@ class Worker:
             done = replace(done, warnings=(*done.warnings, *self._feed(settings, snapshot, advice)))
         if is_new:
             save_effects(journal, advice, jobs, applied=applying)
-        self._standing = _Standing(advice, basis, made_at)
+        self._last_advice = _LastAdvice(advice, basis, made_at)
         warnings = (*done.warnings, *self._history_warnings, *unknown_names(snapshot, settings))
         warnings += (*warnings_of(settings_of(snapshot.cluster)), *why_not_hits(settings.placement))
         return Result(replace(done, warnings=warnings), advice, is_new)
@@ -143,12 +143,12 @@ class Worker:
         self._metrics.history_runs.set(len(self._runs.history))
 
 
-def _still_holds(standing: _Standing, basis: object, now: float) -> bool:
+def _still_holds(last_advice: _LastAdvice, basis: object, now: float) -> bool:
     """A hint is good only while its node is about to have room, which time alone can end."""
     return (
-        standing.basis == basis
-        and now - standing.made_at < STALE_ADVICE_S
-        and not any(job.prefer for job in standing.advice.jobs)
+        last_advice.basis == basis
+        and now - last_advice.made_at < STALE_ADVICE_S
+        and not any(job.prefer for job in last_advice.advice.jobs)
     )
 
 

@@ -28,10 +28,10 @@ def command(
     # Imported here so that --help is quick.
     from slurm_advisor.advise import advise
     from slurm_advisor.cli.compiling import compile_notice
+    from slurm_advisor.cli.reports.changes import print_round
+    from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.control.by_hand import apply_by_hand
     from slurm_advisor.formats.config import load_settings
-    from slurm_advisor.reports.changes import print_round
-    from slurm_advisor.slurm.connect import connect
 
     settings = load_settings(config)
     if seed is not None:

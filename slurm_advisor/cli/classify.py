@@ -50,18 +50,18 @@ def command(
     TRACE is a sacct dump or an SWF file. Without it, the live cluster's history and queue are read.
     """
     # Imported here so that --help is quick.
+    from slurm_advisor.advise.prediction.classification import classify, unfinished_jobs
+    from slurm_advisor.cli.demo import demo
+    from slurm_advisor.cli.reports.classify import print_classes
+    from slurm_advisor.cli.reports.terminal import warn
+    from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.control.observe import observe
-    from slurm_advisor.demo import demo
     from slurm_advisor.formats import snapshot_file
     from slurm_advisor.formats.cluster_file import read_cluster
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output
     from slurm_advisor.formats.trace import read_trace
     from slurm_advisor.model.cluster import Cluster
-    from slurm_advisor.profiles.classification import classify, unfinished_jobs
-    from slurm_advisor.reports.classify import print_classes
-    from slurm_advisor.reports.terminal import warn
-    from slurm_advisor.slurm.connect import connect
 
     if sum(map(bool, (trace, on_demo, snapshot_path, docker or backend))) > 1:
         raise click.UsageError("give only one of TRACE, --demo, --snapshot and a live cluster")

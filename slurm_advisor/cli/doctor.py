@@ -25,15 +25,15 @@ def command(
     Exits with 1 if advice could not take effect; warnings alone give 0.
     """
     # Imported here so that --help is quick.
-    from slurm_advisor.doctor import Status, examine
+    from slurm_advisor.cli.reports.doctor import print_findings
+    from slurm_advisor.cluster.slurm.connect import connect
+    from slurm_advisor.control.doctor import Severity, examine
     from slurm_advisor.formats.config import load_settings
-    from slurm_advisor.reports.doctor import print_findings
-    from slurm_advisor.slurm.connect import connect
 
     settings = load_settings(config)
     slurm = connect(settings, backend, docker)
     snapshot = slurm.snapshot()
     findings = examine(slurm, snapshot, settings, docker)
     print_findings(findings, snapshot.cluster, output_format)
-    if any(finding.status is Status.PROBLEM for finding in findings):
+    if any(finding.status is Severity.PROBLEM for finding in findings):
         context.exit(1)

@@ -36,16 +36,16 @@ def command(
     """Show which pending jobs should move, why, and what that should gain. Changes nothing."""
     # Imported here so that --help is quick.
     from slurm_advisor.advise import advise
+    from slurm_advisor.advise.prediction.classification import confidences_of
     from slurm_advisor.cli.compiling import compile_notice
+    from slurm_advisor.cli.demo import demo
+    from slurm_advisor.cli.reports.dry_run import print_advice
+    from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.control.observe import observe
-    from slurm_advisor.demo import demo
     from slurm_advisor.formats import snapshot_file
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output
     from slurm_advisor.model.ledger import Ledger
-    from slurm_advisor.profiles.classification import confidences_of
-    from slurm_advisor.reports.dry_run import print_advice
-    from slurm_advisor.slurm.connect import connect
 
     if on_demo + (snapshot_path is not None) + (docker is not None) > 1:
         raise click.UsageError("give only one of --demo, --snapshot and --docker")
@@ -67,8 +67,8 @@ def command(
         advice = advise(snapshot, history, ledger, settings)
     with results_to(output):
         if output_format == "html":
-            from slurm_advisor.reports.dry_run_page import dry_run_page
-            from slurm_advisor.reports.page import html_of
+            from slurm_advisor.cli.reports.dry_run_page import dry_run_page
+            from slurm_advisor.cli.reports.page import html_of
 
             click.echo(html_of(dry_run_page(advice, snapshot)))
         elif output_format == "json":

@@ -24,13 +24,13 @@ def command(
 ) -> None:
     """Say why JOB waits, when it should start, and what would help. Changes nothing."""
     # Imported here so that --help is quick.
+    from slurm_advisor.analysis.explain.explain import explain
+    from slurm_advisor.analysis.explain.gather import read_cluster, read_effects
     from slurm_advisor.cli.compiling import compile_notice
-    from slurm_advisor.explaining.explain import explain
-    from slurm_advisor.explaining.gather import read_cluster, read_effects
+    from slurm_advisor.cli.reports.explain import print_explanation
+    from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.formats import snapshot_file
     from slurm_advisor.formats.config import load_settings
-    from slurm_advisor.reports.explain import print_explanation
-    from slurm_advisor.slurm.connect import connect
 
     if snapshot_path is not None and docker is not None:
         raise click.UsageError("give only one of --snapshot and --docker")

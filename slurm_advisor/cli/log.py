@@ -22,10 +22,10 @@ from slurm_advisor.cli import options
 def command(job: str | None, last: int, config: Path | None, output_format: str) -> None:
     """Show what we did to JOB and why, or our latest changes. Asks Slurm nothing."""
     # Imported here so that --help is quick.
+    from slurm_advisor.cli.reports.log import print_log
+    from slurm_advisor.cluster.store.folder import state_folder
+    from slurm_advisor.cluster.store.record import read_record
     from slurm_advisor.formats.config import load_settings
-    from slurm_advisor.reports.log import print_log
-    from slurm_advisor.store.folder import state_folder
-    from slurm_advisor.store.record import read_record
 
     folder = state_folder(load_settings(config).state_dir)
     print_log(read_record(folder, job, last), output_format)

@@ -6,8 +6,8 @@ import sys
 import click
 
 from slurm_advisor import __version__
+from slurm_advisor.cli.reports.text import printable
 from slurm_advisor.errors import AdvisorError
-from slurm_advisor.reports.text import printable
 
 # The summaries stand here so that --help imports no command.
 COMMANDS = {

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import click
 
-from slurm_advisor.reports.text import span
+from slurm_advisor.cli.reports.text import span
 
 _BAR_AFTER_S = 1.0
 _BAR_CELLS = 24

@@ -9,7 +9,7 @@ import click
 from slurm_advisor.cli.options import config_option, docker_option, seed_option
 from slurm_advisor.cli.output import output_options, results_to
 from slurm_advisor.model.placement_settings import METHODS
-from slurm_advisor.simulation.names import DEFAULT_POLICIES, PLACING, POLICIES, placed_name
+from slurm_advisor.replay.names import DEFAULT_POLICIES, PLACING, POLICIES, placed_name
 
 _PATH = click.Path(path_type=Path, readable=False)
 _MOST_RUNS = 1000
@@ -118,14 +118,14 @@ def command(
     from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.progress import progress
     from slurm_advisor.cli.replay_input import from_files, from_slurm
+    from slurm_advisor.cli.reports.replay import print_replay
+    from slurm_advisor.cli.reports.replay_data import write_jobs
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output, private_text
     from slurm_advisor.formats.overrides import parse_overrides
-    from slurm_advisor.reports.replay import print_replay
-    from slurm_advisor.reports.replay_data import write_jobs
-    from slurm_advisor.simulation.habits import habits_of
-    from slurm_advisor.simulation.placed import Conditions
-    from slurm_advisor.simulation.what_if import study_what_if
+    from slurm_advisor.replay.job_usage import usages_of
+    from slurm_advisor.replay.placed import Conditions
+    from slurm_advisor.replay.what_if import study_what_if
 
     settings, overrides = load_settings(config), parse_overrides(changes)
     if seed is not None:
@@ -142,8 +142,8 @@ def command(
             subject = from_slurm(since, cluster, docker, settings)
         conditions = None
         if placed:
-            habits = habits_of(subject.history, subject.cluster, settings)
-            conditions = Conditions(habits, interference, queued_only)
+            usages = usages_of(subject.history, subject.cluster, settings)
+            conditions = Conditions(usages, interference, queued_only)
         with progress("replaying") as report:
             found = study_what_if(subject, policies, runs, settings, overrides, report, conditions)
     if jobs_out:
@@ -151,8 +151,8 @@ def command(
             write_jobs(file, found, policies[-1])
     with results_to(output):
         if output_format == "html":
-            from slurm_advisor.reports.page import html_of
-            from slurm_advisor.reports.replay_page import replay_page
+            from slurm_advisor.cli.reports.page import html_of
+            from slurm_advisor.cli.reports.replay_page import replay_page
 
             click.echo(html_of(replay_page(found)))
         else:

@@ -4,6 +4,8 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from slurm_advisor.cli.reports.terminal import warn
+from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.errors import InputError, SlurmError
 from slurm_advisor.formats.cluster_file import read_cluster
 from slurm_advisor.formats.provenance import says_simulated
@@ -11,9 +13,7 @@ from slurm_advisor.formats.source import blaming
 from slurm_advisor.formats.trace import read_trace
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.trace import Trace
-from slurm_advisor.reports.terminal import warn
-from slurm_advisor.simulation.study import Subject, subject_of
-from slurm_advisor.slurm.connect import connect
+from slurm_advisor.replay.study import Subject, subject_of
 
 _DEFAULT_DAYS = 30
 _SACCT_TIMEOUT_S = 600  # a month of jobs takes longer than anything that the daemon asks

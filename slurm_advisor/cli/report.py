@@ -74,16 +74,16 @@ def command(
     # Imported here so that --help is quick.
     from dataclasses import replace
 
+    from slurm_advisor.analysis.fairness.audit import audit
     from slurm_advisor.cli import report_input
-    from slurm_advisor.fairness.audit import audit
+    from slurm_advisor.cli.reports.blocks import print_page
+    from slurm_advisor.cli.reports.fairness import fairness_page
+    from slurm_advisor.cli.reports.fairness_data import document, write_owners
+    from slurm_advisor.cli.reports.page import html_of
+    from slurm_advisor.cli.reports.terminal import print_json
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output
     from slurm_advisor.formats.source import blaming
-    from slurm_advisor.reports.blocks import print_page
-    from slurm_advisor.reports.fairness import fairness_page
-    from slurm_advisor.reports.fairness_data import document, write_standings
-    from slurm_advisor.reports.page import html_of
-    from slurm_advisor.reports.terminal import print_json
 
     settings = load_settings(config)
     if output:
@@ -104,7 +104,7 @@ def command(
         if output_format == "json":
             print_json(document(found))
         elif output_format == "csv":
-            write_standings(sys.stdout, found, by)
+            write_owners(sys.stdout, found, by)
         elif output_format == "html":
             click.echo(html_of(fairness_page(found)))
         else:

@@ -6,10 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from slurm_advisor.analysis.fairness.audit import Records
+from slurm_advisor.analysis.fairness.impact import Move, Replayed
+from slurm_advisor.analysis.fairness.jobs import Scope, jobs_in
+from slurm_advisor.cli.reports.terminal import warn
+from slurm_advisor.cluster.slurm.connect import connect
+from slurm_advisor.cluster.store.database import open_for_reading
+from slurm_advisor.cluster.store.effects import latest_moved
+from slurm_advisor.cluster.store.folder import state_folder
 from slurm_advisor.errors import AdvisorError, InputError, SlurmError
-from slurm_advisor.fairness.audit import Records
-from slurm_advisor.fairness.impact import Move, Replayed
-from slurm_advisor.fairness.jobs import Scope, jobs_in
 from slurm_advisor.formats.cluster_file import read_cluster
 from slurm_advisor.formats.provenance import says_simulated
 from slurm_advisor.formats.trace import cluster_name, read_trace
@@ -17,11 +22,6 @@ from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import UNKNOWN
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.trace import Trace
-from slurm_advisor.reports.terminal import warn
-from slurm_advisor.slurm.connect import connect
-from slurm_advisor.store.database import open_for_reading
-from slurm_advisor.store.effects import latest_moved
-from slurm_advisor.store.folder import state_folder
 
 _DEFAULT_PERIOD = timedelta(days=30)
 _SACCT_TIMEOUT_S = 600
@@ -109,8 +109,8 @@ def with_replay(records: Records, scope: Scope, settings: Settings) -> Records:
     # Imported here because they load the kernels.
     from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.progress import progress
-    from slurm_advisor.simulation.names import DEFAULT_POLICIES
-    from slurm_advisor.simulation.study import study, subject_of
+    from slurm_advisor.replay.names import DEFAULT_POLICIES
+    from slurm_advisor.replay.study import study, subject_of
 
     trace = Trace(records.history.where(rows), dated=records.dated)
     with compile_notice(), progress("replaying") as report:

@@ -42,12 +42,12 @@ def command(
     A daemon that uses the same state is paused until it is reloaded.
     """
     # Imported here so that --help is quick.
+    from slurm_advisor.cli.reports.changes import print_round
+    from slurm_advisor.cli.reports.terminal import counted, warn
+    from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.control.by_hand import revert_by_hand
     from slurm_advisor.control.ended import watch_ended, watch_in_background
     from slurm_advisor.formats.config import load_settings
-    from slurm_advisor.reports.changes import print_round
-    from slurm_advisor.reports.terminal import counted, warn
-    from slurm_advisor.slurm.connect import connect
 
     settings = load_settings(config)
     slurm = connect(settings, backend, docker)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from slurm_advisor.cli.options import backend_option, config_option, docker_option, format_option
-from slurm_advisor.reports.text import printable
+from slurm_advisor.cli.reports.text import printable
 
 
 @click.command()
@@ -38,13 +38,13 @@ def command(
 ) -> None:
     """Save what dry-run reads, for dry-run --snapshot FILE on any machine."""
     # Imported here so that --help is quick.
-    from slurm_advisor.advising.triage import fingerprint
+    from slurm_advisor.advise.triage import fingerprint
+    from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.control.observe import observe
     from slurm_advisor.formats.anonymize import anonymize
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.snapshot_file import save
     from slurm_advisor.model.job import JobState
-    from slurm_advisor.slurm.connect import connect
 
     settings = load_settings(config)
     slurm = connect(settings, backend, docker)

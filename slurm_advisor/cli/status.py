@@ -14,10 +14,10 @@ from slurm_advisor.cli import options
 def command(config: Path | None, output_format: str) -> None:
     """Show whether the daemon runs, and its last round. Use the daemon's account and config."""
     # Imported here so that --help is quick.
+    from slurm_advisor.cli.reports.status import print_status
+    from slurm_advisor.cluster.store.folder import Flag, daemon_runs, state_folder
+    from slurm_advisor.cluster.store.status import load_status
     from slurm_advisor.formats.config import load_settings
-    from slurm_advisor.reports.status import print_status
-    from slurm_advisor.store.folder import Flag, daemon_runs, state_folder
-    from slurm_advisor.store.status import load_status
 
     folder = state_folder(load_settings(config).state_dir)
     print_status(

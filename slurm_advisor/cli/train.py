@@ -54,18 +54,18 @@ def command(
     from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.progress import progress
     from slurm_advisor.cli.replay_input import from_files
+    from slurm_advisor.cli.reports.train import evidence, print_training
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.hits_file import write_hits
     from slurm_advisor.formats.output_file import check_output
     from slurm_advisor.formats.source import blaming
-    from slurm_advisor.reports.train import evidence, print_training
-    from slurm_advisor.training.train import Lesson, train
+    from slurm_advisor.replay.training.train import TrainingSet, train
 
     check_output(output, filter(None, (trace, cluster, config)))
     settings = load_settings(config)
     if seed is not None:
         settings = replace(settings, seed=seed)
-    lesson = Lesson(choices, runs, jobs, interference, queued_only)
+    lesson = TrainingSet(choices, runs, jobs, interference, queued_only)
     with compile_notice():
         subject = from_files(trace, cluster, fields)
         with progress("training") as report, blaming(trace):

@@ -60,10 +60,10 @@ def command(
     from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.progress import progress
     from slurm_advisor.cli.replay_input import from_files
+    from slurm_advisor.cli.reports.tune import print_tuning
     from slurm_advisor.formats.config import load_settings
-    from slurm_advisor.reports.tune import print_tuning
-    from slurm_advisor.tuning.trials import Executor, locally
-    from slurm_advisor.tuning.tune import Effort, tune
+    from slurm_advisor.replay.tuning.trials import Executor, locally
+    from slurm_advisor.replay.tuning.tune import Effort, tune
 
     settings = load_settings(config)
     if seed is not None:
@@ -73,7 +73,7 @@ def command(
         subject = from_files(trace, cluster, fields)
         run: Executor = locally
         if executor == "slurm":
-            from slurm_advisor.tuning.job_array import job_arrays
+            from slurm_advisor.replay.tuning.job_array import job_arrays
 
             run = stack.enter_context(job_arrays(work_dir or Path.cwd()))
         found = tune(subject, settings, effort, run, stack.enter_context(progress("tuning")))

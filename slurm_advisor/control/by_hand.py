@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
+from slurm_advisor.cluster.slurm.backend import Backend
+from slurm_advisor.cluster.store.folder import Flag, StateError, daemon_runs, state_folder
+from slurm_advisor.cluster.store.journal import WriteOutcome
 from slurm_advisor.control.rounds import Advisor, Round, apply_round, revert_round
 from slurm_advisor.errors import AdvisorError
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.slurm.backend import Backend
-from slurm_advisor.store.folder import Flag, StateError, daemon_runs, state_folder
-from slurm_advisor.store.journal import Outcome
 
 ROUND_WAIT_S = 300  # for the daemon to finish its round
 HOW_TO_RESUME = "to let it apply again: systemctl reload slurm-advisord (SIGHUP)"
@@ -38,6 +38,6 @@ def revert_by_hand(
         except StateError as error:
             tell(f"slurm-advisord is running and cannot be paused, so stop it: {error}")
     done = revert_round(backend, settings, all_hidden=all_hidden, wait_s=ROUND_WAIT_S * runs)
-    if not (daemon_runs(folder) or done.fault or done.count(Outcome.REFUSED)):
+    if not (daemon_runs(folder) or done.fault or done.count(WriteOutcome.REFUSED)):
         Flag.APPLYING.take_down(folder)  # left by a daemon that died
     return done

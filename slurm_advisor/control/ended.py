@@ -5,15 +5,15 @@ import sys
 import time
 from collections.abc import Collection, Sequence
 
-from slurm_advisor.control.plan import Plan, plan_revert
+from slurm_advisor.cluster.slurm.backend import Backend
+from slurm_advisor.cluster.store.database import open_for_writing
+from slurm_advisor.cluster.store.folder import state_folder
+from slurm_advisor.cluster.store.identity import jobs_by_id
 from slurm_advisor.control.reconcile import reconcile
 from slurm_advisor.control.rounds import Written, carry_out, check_rights, left_on_ended
+from slurm_advisor.control.write_plan import WritePlan, plan_revert
 from slurm_advisor.errors import AdvisorError
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.slurm.backend import Backend
-from slurm_advisor.store.database import open_for_writing
-from slurm_advisor.store.folder import state_folder
-from slurm_advisor.store.identity import jobs_by_id
 
 LONGEST_WATCH_S = 3600  # MinJobAge is five minutes by default
 _POLL_S = 2  # a requeued job cannot start for two minutes
@@ -49,7 +49,7 @@ def _clear(backend: Backend, settings: Settings, watched: set[str]) -> tuple[Wri
         check_rights(snapshot)
         journal, queue = reconcile(database, snapshot, note_vetoes=False)
         changes = plan_revert(queue, all_hidden=False).changes
-        plan = Plan([change for change in changes if change.job.job_id in watched], [])
+        plan = WritePlan([change for change in changes if change.job.job_id in watched], [])
         written = carry_out(backend, journal, plan, snapshot.taken_s)
         # One that is requeued during these reads is in neither, and is left for the next poll.
         watched &= before | {skip.job_id for skip in left_on_ended(backend, journal)}

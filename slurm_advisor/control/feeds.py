@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from slurm_advisor.control.plan import factors_for_plugin
+from slurm_advisor.advise.placement.submit_table import SubmitTable, submit_table
+from slurm_advisor.control.write_plan import factors_for_plugin
 from slurm_advisor.errors import AdvisorError, InputError
 from slurm_advisor.formats.output_file import private_text
 from slurm_advisor.model.advice import Advice
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
-from slurm_advisor.placement.submit_table import SubmitTable, submit_table
 
 FACTORS_FILE = "site-factors"
 HINTS_FILE = "submit-hints"

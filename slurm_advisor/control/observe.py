@@ -3,18 +3,18 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from slurm_advisor.cluster.load.monitor import LoadMonitor
+from slurm_advisor.cluster.slurm.backend import Backend
+from slurm_advisor.cluster.store.database import open_for_reading, state_folder
+from slurm_advisor.cluster.store.identity import jobs_by_id
+from slurm_advisor.cluster.store.journal import Journal
+from slurm_advisor.cluster.store.ledger import load_ledger
+from slurm_advisor.cluster.store.usage import load_usage, records_of, with_usage
 from slurm_advisor.errors import SlurmError
-from slurm_advisor.load.monitor import LoadMonitor
 from slurm_advisor.model.history import History
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
-from slurm_advisor.slurm.backend import Backend
-from slurm_advisor.store.database import open_for_reading, state_folder
-from slurm_advisor.store.identity import jobs_by_id
-from slurm_advisor.store.journal import Journal
-from slurm_advisor.store.ledger import load_ledger
-from slurm_advisor.store.usage import load_usage, records_of, with_usage
 
 
 class Observation(NamedTuple):

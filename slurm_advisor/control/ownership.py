@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from slurm_advisor.cluster.store.journal import UNSET, Claims, JobField
 from slurm_advisor.model.job import Job, JobState
 from slurm_advisor.model.marks import is_our_factor, is_our_prefer
-from slurm_advisor.store.journal import UNSET, Claims, JobField
 
 
 def shown_value(job: Job, field: JobField) -> str | None:

@@ -6,17 +6,31 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from slurm_advisor.advising.triage import owner_of
+from slurm_advisor.advise.triage import owner_of
+from slurm_advisor.cluster.slurm.backend import Backend, Refusal, Update
+from slurm_advisor.cluster.store.database import open_for_writing, open_scratch
+from slurm_advisor.cluster.store.effects import end_lifts, save_effects
+from slurm_advisor.cluster.store.folder import StateError, state_folder
+from slurm_advisor.cluster.store.identity import jobs_by_id
+from slurm_advisor.cluster.store.journal import UNKNOWN, UNSET, Change, Journal, WriteOutcome
+from slurm_advisor.cluster.store.ledger import save_ledger
 from slurm_advisor.control.feeds import publish, withdraw
 from slurm_advisor.control.observe import observe
-from slurm_advisor.control.plan import Plan, Queue, Skip, plan_apply, plan_revert, unknown_factors
-from slurm_advisor.control.reconcile import reconcile, restore, standing_changes
-from slurm_advisor.control.weights import (
+from slurm_advisor.control.reconcile import reconcile, restore, values_in_force
+from slurm_advisor.control.weight_writes import (
     Reweighed,
     WeightPlan,
     plan_weights,
     plan_weights_revert,
     write_weights,
+)
+from slurm_advisor.control.write_plan import (
+    LiveQueue,
+    Skip,
+    WritePlan,
+    plan_apply,
+    plan_revert,
+    unknown_factors,
 )
 from slurm_advisor.errors import AdvisorError, SlurmError
 from slurm_advisor.model.advice import Advice, JobAdvice
@@ -25,13 +39,6 @@ from slurm_advisor.model.job import Job
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
-from slurm_advisor.slurm.backend import Backend, Refusal, Update
-from slurm_advisor.store.database import open_for_writing, open_scratch
-from slurm_advisor.store.effects import end_lifts, save_effects
-from slurm_advisor.store.folder import StateError, state_folder
-from slurm_advisor.store.identity import jobs_by_id
-from slurm_advisor.store.journal import UNKNOWN, UNSET, Change, Journal, Outcome
-from slurm_advisor.store.ledger import save_ledger
 
 # An older view of the queue is read again before we write, lest we overwrite someone's change.
 FRESH_S = 2.0
@@ -42,7 +49,7 @@ Advisor = Callable[[Snapshot, History, Ledger, Settings], Advice]
 
 class Written(NamedTuple):
     change: Change
-    outcome: Outcome
+    outcome: WriteOutcome
     message: str  # Slurm's, where it did not make the change
 
 
@@ -53,7 +60,7 @@ class Round:
     skips: tuple[Skip, ...]
     warnings: tuple[str, ...]
     advice: Advice | None = None  # None for a revert
-    standing: tuple[Change, ...] = ()  # our values in the queue after the round
+    in_force: tuple[Change, ...] = ()  # our values in the queue after the round
     fault: StateError | None = None  # why a revert is in no journal
     weight_plan: WeightPlan = WeightPlan()
     reweighed: tuple[Reweighed, ...] = ()
@@ -63,7 +70,7 @@ class Round:
     def tried(self) -> int:
         return len(self.written) + len(self.reweighed)
 
-    def count(self, outcome: Outcome) -> int:
+    def count(self, outcome: WriteOutcome) -> int:
         outcomes = [each.outcome for each in self.written] + [w.outcome for w in self.reweighed]
         return outcomes.count(outcome)
 
@@ -71,7 +78,7 @@ class Round:
         answers = [(f"node {w.change.node}", w.outcome, w.message) for w in self.reweighed]
         answers += [(f"job {w.change.job.job_id}", w.outcome, w.message) for w in self.written]
         for subject, outcome, message in answers:
-            if outcome is Outcome.REFUSED:
+            if outcome is WriteOutcome.REFUSED:
                 raise SlurmError(
                     f"{self.count(outcome):,} of {self.tried:,} changes were refused;"
                     f" the first, for {subject}: {message}"
@@ -108,7 +115,7 @@ def give_advice(
     With `heed_vetoes`, a job from which someone has cleared a value of ours gets no other.
     """
 
-    def plan_for(journal: Journal, queue: Queue, advice: Advice) -> Plan:
+    def plan_for(journal: Journal, queue: LiveQueue, advice: Advice) -> WritePlan:
         vetoed = journal.vetoed(queue.jobs) if heed_vetoes else ()
         return plan_apply(queue, _without(advice, vetoed), settings)
 
@@ -128,7 +135,7 @@ def give_advice(
     # First, since a boost may start a job at once.
     reweighed = write_weights(backend, journal, weights, snapshot.taken_s)
     written = carry_out(backend, journal, plan, snapshot.taken_s)
-    standing = standing_changes(journal, queue)
+    in_force = values_in_force(journal, queue)
     warnings = snapshot.warnings + weights.warnings
     return Round(
         journal.cluster,
@@ -136,7 +143,7 @@ def give_advice(
         tuple(plan.skips),
         warnings,
         advice,
-        standing,
+        in_force,
         weight_plan=weights,
         reweighed=reweighed,
     )
@@ -148,7 +155,7 @@ def as_given(advice: Advice, done: Round, *, by_plugin: bool) -> Advice:
     skips = (skip for skip in done.skips if skip.field == "prefer" or not by_plugin)
     stopped = {(skip.job_id, skip.field): skip.reason for skip in skips}
     for change, outcome, message in done.written:
-        if outcome is not Outcome.DONE and change.new != UNSET[change.field]:
+        if outcome is not WriteOutcome.DONE and change.new != UNSET[change.field]:
             stopped[change.job.job_id, change.field] = message
 
     def given(job: JobAdvice) -> JobAdvice:
@@ -264,7 +271,9 @@ def _without(advice: Advice, job_ids: Collection[str]) -> Advice:
     return replace(advice, jobs=tuple(job for job in advice.jobs if job.job_id not in job_ids))
 
 
-def carry_out(backend: Backend, journal: Journal, plan: Plan, now_s: int) -> tuple[Written, ...]:
+def carry_out(
+    backend: Backend, journal: Journal, plan: WritePlan, now_s: int
+) -> tuple[Written, ...]:
     if not plan.changes:
         return ()
     updates = [Update(change.job.job_id, change.field, change.new) for change in plan.changes]
@@ -285,5 +294,7 @@ def carry_out(backend: Backend, journal: Journal, plan: Plan, now_s: int) -> tup
 
 def _answer(change: Change, refusal: Refusal | None) -> Written:
     if refusal is None:
-        return Written(change, Outcome.DONE, "")
-    return Written(change, Outcome.GONE if refusal.job_gone else Outcome.REFUSED, refusal.message)
+        return Written(change, WriteOutcome.DONE, "")
+    return Written(
+        change, WriteOutcome.GONE if refusal.job_gone else WriteOutcome.REFUSED, refusal.message
+    )

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
 
-from slurm_advisor.coverage.reasons import UNKNOWN_REASON, reason_word, rule_for_reason
 from slurm_advisor.model.cluster import Association, Cluster
+from slurm_advisor.model.coverage.reasons import UNKNOWN_REASON, reason_word, rule_for_reason
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
 from slurm_advisor.model.ledger import Ledger

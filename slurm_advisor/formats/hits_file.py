@@ -6,7 +6,7 @@ from typing import Any
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.source import blaming
-from slurm_advisor.formats.weights_file import Weights, read_weights, write_weights
+from slurm_advisor.formats.weights_file import LearnedWeights, read_weights, write_weights
 from slurm_advisor.learning.network import named_arrays, network_named
 from slurm_advisor.model.hits_model import GROUP_INPUTS, MACHINE_INPUTS, HitsModel
 
@@ -17,7 +17,7 @@ _LONGEST_VERDICT = 500
 def write_hits(path: Path, model: HitsModel, evidence: Mapping[str, Any]) -> None:
     arrays = named_arrays("groups", [*model.groups]) | named_arrays("machines", [*model.machines])
     metadata = {**evidence, "approved": model.approved, "verdict": model.verdict}
-    write_weights(path, Weights(KIND, arrays, metadata))
+    write_weights(path, LearnedWeights(KIND, arrays, metadata))
 
 
 def read_hits(path: Path) -> HitsModel:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from slurm_advisor.coverage.site import is_unset
-from slurm_advisor.coverage.table import Treatment, rule_for
 from slurm_advisor.formats.ceilings import MAX_COUNT
 from slurm_advisor.model.cluster import Partition
+from slurm_advisor.model.coverage.site import is_unset
+from slurm_advisor.model.coverage.table import Treatment, rule_for
 
 
 def with_other_keys(partition: Partition, pairs: Mapping[str, str]) -> Partition:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from slurm_advisor.coverage.site import is_listed
 from slurm_advisor.formats.durations import parse_limit
 from slurm_advisor.formats.tres import NOTHING
 from slurm_advisor.model.cluster import Scheduler
+from slurm_advisor.model.coverage.site import is_listed
 
 # A key that starts so is kept even if we do not know it, to be named.
 _SCHEDULING_KEYS = (

@@ -122,8 +122,8 @@ class _Site:
 
 def _node(keys: Keys) -> Node:
     threads = _number(keys, "ThreadsPerCore", 1)
-    per_board = _number(keys, "Boards", 1) * _number(keys, "SocketsPerBoard", 1)
-    cores = _number(keys, "Sockets", per_board) * _number(keys, "CoresPerSocket", 1)
+    per_tables = _number(keys, "Boards", 1) * _number(keys, "SocketsPerBoard", 1)
+    cores = _number(keys, "Sockets", per_tables) * _number(keys, "CoresPerSocket", 1)
     cpus = _number(keys, "CPUs", cores * threads)
     if cpus == cores and ("sockets" in keys or "corespersocket" in keys):
         threads = 1  # Slurm then counts cores, not threads

@@ -17,9 +17,9 @@ from slurm_advisor.formats.ceilings import (
 from slurm_advisor.model.cluster import Association, Cluster
 from slurm_advisor.model.job import Job, JobState
 from slurm_advisor.model.ledger import Ledger
+from slurm_advisor.model.node_weights import site_weight_in
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.model.switches import children_first
-from slurm_advisor.model.weights import site_weight_in
 
 MAX_JOBS = 2_000_000
 _UNSIGNED = (0, 2**32)  # the width of most of Slurm's numbers

@@ -22,13 +22,13 @@ _MAX_DIMENSIONS = 4
 
 
 @dataclass(frozen=True, slots=True)
-class Weights:
+class LearnedWeights:
     kind: str  # the method that they are for
     arrays: Mapping[str, NDArray[np.floating[Any]]]  # stored as float32
     metadata: Mapping[str, Any]  # whatever JSON holds; the method checks its own
 
 
-def write_weights(path: Path, weights: Weights) -> None:
+def write_weights(path: Path, weights: LearnedWeights) -> None:
     arrays = {
         # By way of str, which gives the fewest digits that read back as the same float32.
         name: {"shape": array.shape, "values": [float(str(x)) for x in np.float32(array).flat]}
@@ -41,7 +41,7 @@ def write_weights(path: Path, weights: Weights) -> None:
         file.write(json.dumps(head | content, separators=(",", ":")) + "\n")
 
 
-def read_weights(path: Path, kind: str) -> Weights:
+def read_weights(path: Path, kind: str) -> LearnedWeights:
     text = read_text(path, max_bytes=MAX_BYTES)
     with blaming(path):
         content = _content(text)
@@ -50,7 +50,7 @@ def read_weights(path: Path, kind: str) -> Weights:
         if not isinstance(content["arrays"], dict) or not isinstance(content["metadata"], dict):
             raise InputError("arrays and metadata should be objects")
         arrays = {name: _array(name, stored) for name, stored in content["arrays"].items()}
-    return Weights(kind, arrays, content["metadata"])
+    return LearnedWeights(kind, arrays, content["metadata"])
 
 
 def _content(text: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from slurm_advisor.model.ledger import Ledger
-from slurm_advisor.model.weights import NodeWeight
+from slurm_advisor.model.node_weights import NodeWeight
 
 
 class JobClass(StrEnum):

@@ -107,7 +107,7 @@ class Measures:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class WorkflowPlan:
     method: str
     tasks: tuple[PlannedTask, ...]  # by start, and each after its parents
     measures: Measures

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from slurm_advisor.advise.placement.topology.costs import Costs, Hyperarc, costs_of
+from slurm_advisor.advise.placement.topology.machine import Processor, switched_machine
 from slurm_advisor.compiled import Ints
 from slurm_advisor.model.cluster import Switch
 from slurm_advisor.model.workflow import Platform
-from slurm_advisor.topology.costs import Costs, Hyperarc, costs_of
-from slurm_advisor.topology.machine import Processor, switched_machine
 from slurm_advisor.workflows.hats_split import Net, Splitter
 from slurm_advisor.workflows.problem import Budget, Options, Problem, Result, UnavailableError
 from slurm_advisor.workflows.ranks import mean_times, rank_order

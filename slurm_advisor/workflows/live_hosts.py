@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from slurm_advisor.advise.placement.hardware import IDLE_POWER, WATTS_PER_CPU, describe_nodes
 from slurm_advisor.errors import InputError
 from slurm_advisor.model.cluster import Cluster, Partition
 from slurm_advisor.model.placement_settings import Hardware
 from slurm_advisor.model.workflow import DEFAULT_BANDWIDTH, MAX_HOSTS, Host, Platform, Workflow
-from slurm_advisor.placement.hardware import IDLE_POWER, WATTS_PER_CPU, describe_nodes
 
 
 def platform_of(

@@ -5,11 +5,11 @@ import numpy as np
 from slurm_advisor.compiled import Floats
 from slurm_advisor.model.workflow import Measures
 from slurm_advisor.workflows.bounds import lower_bound_s
-from slurm_advisor.workflows.problem import Problem, Schedule
+from slurm_advisor.workflows.problem import Problem, TaskSchedule
 from slurm_advisor.workflows.ranks import paths_below
 
 
-def busy_s(problem: Problem, schedule: Schedule) -> Floats:
+def busy_s(problem: Problem, schedule: TaskSchedule) -> Floats:
     """Return each host's busy time, along the last axis."""
     hosts, rows = len(problem.server), np.atleast_2d(schedule.host)
     cells = rows + hosts * np.arange(len(rows))[:, None]
@@ -17,21 +17,21 @@ def busy_s(problem: Problem, schedule: Schedule) -> Floats:
     return np.asarray(sums, np.float64).reshape(*schedule.host.shape[:-1], hosts)
 
 
-def energy_j(problem: Problem, schedule: Schedule) -> Floats:
+def energy_j(problem: Problem, schedule: TaskSchedule) -> Floats:
     """Every host draws its idle watts until the last task ends, and its busy watts while busy."""
     idle, busy = problem.of_hosts("idle_watts"), problem.of_hosts("busy_watts")
     standing = schedule.finish.max(axis=-1) * idle.sum()
     return np.asarray(standing + busy_s(problem, schedule) @ (busy - idle))
 
 
-def dag_finish_s(problem: Problem, schedule: Schedule) -> Floats:
+def dag_finish_s(problem: Problem, schedule: TaskSchedule) -> Floats:
     """Return each DAG's last finish, along the last axis."""
     order = np.argsort(problem.dag, kind="stable")
     firsts = np.flatnonzero(np.diff(problem.dag[order], prepend=-1))
     return np.maximum.reduceat(schedule.finish[..., order], firsts, axis=-1)
 
 
-def cost(problem: Problem, schedule: Schedule) -> float:
+def cost(problem: Problem, schedule: TaskSchedule) -> float:
     """Each host is paid from its first start to its last finish, by the second."""
     first, last = np.full(len(problem.server), np.inf), np.zeros(len(problem.server))
     np.minimum.at(first, schedule.host, schedule.start)
@@ -54,7 +54,7 @@ def one_host_s(problem: Problem) -> float:
     return least if least < np.inf else float(time_s.min(axis=1).sum())
 
 
-def measure(problem: Problem, schedule: Schedule) -> Measures:
+def measure(problem: Problem, schedule: TaskSchedule) -> Measures:
     makespan, path_s, busy = schedule.makespan, critical_path_s(problem), busy_s(problem, schedule)
     server = problem.server[schedule.host]
     apart = server[problem.arrays.parents] != server[problem.edge_children()]

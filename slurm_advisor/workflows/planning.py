@@ -1,6 +1,6 @@
 """From a problem to plans in the model's terms."""
 
-from slurm_advisor.model.workflow import Plan, PlannedTask
+from slurm_advisor.model.workflow import PlannedTask, WorkflowPlan
 from slurm_advisor.workflows.measures import measure
 from slurm_advisor.workflows.methods import solve
 from slurm_advisor.workflows.problem import Budget, Options, Problem
@@ -12,7 +12,7 @@ def plan(
     seed: int = 0,
     budget: Budget | None = None,
     options: Options | None = None,
-) -> Plan:
+) -> WorkflowPlan:
     result = solve(method, problem, seed, budget, options)
     host, start, finish = (column.tolist() for column in result.schedule)
     hosts = problem.platform.hosts
@@ -20,4 +20,4 @@ def plan(
         PlannedTask(problem.tasks[at].id, hosts[host[at]].name, start[at], finish[at])
         for at in result.schedule.order().tolist()
     )
-    return Plan(method, tasks, measure(problem, result.schedule), result.figures)
+    return WorkflowPlan(method, tasks, measure(problem, result.schedule), result.figures)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from slurm_advisor.advise.placement.topology.machine import Processor, switched_machine
 from slurm_advisor.compiled import Flags, Floats, Ints
 from slurm_advisor.errors import AdvisorError, InputError
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.workflow import MAX_HOSTS, Figures, Host, Platform, Task, Workflow
-from slurm_advisor.topology.machine import Processor, switched_machine
 from slurm_advisor.workflows.evaluator import (
     EARLIEST,
     Arrays,
@@ -36,7 +36,7 @@ class Budget:
     out_of_time: Callable[[], bool] = lambda: False  # a backstop, to ask between rounds
 
 
-class Schedule(NamedTuple):
+class TaskSchedule(NamedTuple):
     """By task; for a population, by plan and task."""
 
     host: Ints
@@ -47,8 +47,8 @@ class Schedule(NamedTuple):
     def makespan(self) -> float:
         return float(self.finish.max())
 
-    def row(self, index: int) -> "Schedule":
-        return Schedule(self.host[index], self.start[index], self.finish[index])
+    def row(self, index: int) -> "TaskSchedule":
+        return TaskSchedule(self.host[index], self.start[index], self.finish[index])
 
     def order(self) -> Ints:
         """List the tasks by start, parents first even where they take no time."""
@@ -57,7 +57,7 @@ class Schedule(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    schedule: Schedule
+    schedule: TaskSchedule
     figures: Figures = field(default_factory=dict)  # shown beside the measures
 
 
@@ -82,19 +82,19 @@ class Problem:
         """Return the child of each edge in `arrays.parents`."""
         return np.repeat(np.arange(len(self.tasks)), np.diff(self.arrays.parent_at))
 
-    def schedule(self, order: ArrayLike, hosts: ArrayLike = EARLIEST) -> Schedule:
+    def schedule(self, order: ArrayLike, hosts: ArrayLike = EARLIEST) -> TaskSchedule:
         """Evaluate one plan. `order` has parents first; `hosts` is by task, or one for all."""
         state, chosen = new_state(self.arrays), np.full(len(self.tasks), hosts, np.int64)
         evaluate(self.arrays, state, np.array(order, np.int64), chosen)
         return schedule_of(state)
 
-    def population(self, orders: ArrayLike, hosts: ArrayLike) -> Schedule:
+    def population(self, orders: ArrayLike, hosts: ArrayLike) -> TaskSchedule:
         """Evaluate a plan for each row of `hosts`, in one order or in one for each."""
         used = np.array(hosts, np.int64, order="C")
         start, finish = np.empty(used.shape), np.empty(used.shape)
         rows = np.array(orders, np.int64, order="C", ndmin=2)
         evaluate_rows(self.arrays, new_state(self.arrays), rows, used, start, finish)
-        return Schedule(used, start, finish)
+        return TaskSchedule(used, start, finish)
 
 
 def choice(options: Options, name: str, choices: Collection[str]) -> str:
@@ -105,8 +105,8 @@ def choice(options: Options, name: str, choices: Collection[str]) -> str:
     return given
 
 
-def schedule_of(state: State) -> Schedule:
-    return Schedule(state.host.copy(), state.start.copy(), state.finish.copy())
+def schedule_of(state: State) -> TaskSchedule:
+    return TaskSchedule(state.host.copy(), state.start.copy(), state.finish.copy())
 
 
 def problem_of(workflow: Workflow, platform: Platform) -> Problem:

@@ -14,10 +14,17 @@ from slurm_advisor.compiled import Flags, Floats
 from slurm_advisor.errors import InputError
 from slurm_advisor.workflows.evaluator import EARLIEST, new_state, place
 from slurm_advisor.workflows.measures import cost
-from slurm_advisor.workflows.problem import Budget, Options, Problem, Result, Schedule, schedule_of
+from slurm_advisor.workflows.problem import (
+    Budget,
+    Options,
+    Problem,
+    Result,
+    TaskSchedule,
+    schedule_of,
+)
 from slurm_advisor.workflows.spslam_load import (
     RESOURCES,
-    Usage,
+    HostUse,
     capacities,
     demands,
     fuzzy_classes,
@@ -72,7 +79,7 @@ def lightest(classes: list[int]) -> Rule:
     return lambda task, load: (load.free_s, load.given_s[:, classes[task]])
 
 
-def success_rate(schedule: Schedule, deadline_s: float) -> float:
+def success_rate(schedule: TaskSchedule, deadline_s: float) -> float:
     """Equation (13): the share of tasks that finish by the deadline."""
     return float((schedule.finish <= deadline_s).mean())
 
@@ -89,7 +96,7 @@ def planned(problem: Problem, rule: Rule, options: Options) -> Result:
     return Result(schedule, {"load_variance": load_balance(usage, schedule), **figures})
 
 
-def fleet_plans(problem: Problem, rule: Rule) -> list[Schedule]:
+def fleet_plans(problem: Problem, rule: Rule) -> list[TaskSchedule]:
     """Plan on all the hosts, then on fewer and fewer of those that give most for their price."""
     usage, speed = usage_of(problem), capacities(problem)[:, 0]
     by_value = np.lexsort((-speed, problem.of_hosts("price_per_hour") / speed))
@@ -102,7 +109,9 @@ def fleet_plans(problem: Problem, rule: Rule) -> list[Schedule]:
     return plans
 
 
-def cheapest_in_time(problem: Problem, plans: list[Schedule], deadline_s: float) -> Schedule:
+def cheapest_in_time(
+    problem: Problem, plans: list[TaskSchedule], deadline_s: float
+) -> TaskSchedule:
     return min(
         plans,
         key=lambda plan: (-success_rate(plan, deadline_s), cost(problem, plan), plan.makespan),
@@ -115,7 +124,7 @@ def _staggered(problem: Problem, classes: list[int], options: Options) -> Result
     return Result(result.schedule, {**result.figures, **counts})
 
 
-def _dispatch(problem: Problem, usage: Usage, rule: Rule, allowed: Flags) -> Schedule:
+def _dispatch(problem: Problem, usage: HostUse, rule: Rule, allowed: Flags) -> TaskSchedule:
     """Follow the run from finish to finish. Of the hosts that tie, the earliest finish wins."""
     arrays = problem.arrays._replace(time_s=np.where(allowed, problem.arrays.time_s, np.inf))
     state, waiting = new_state(arrays), np.diff(arrays.parent_at)

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slurm_advisor.advise.prediction.fuzzy import fit_centres, memberships_of
 from slurm_advisor.compiled import Floats, Ints
-from slurm_advisor.profiles.fuzzy import fit_centres, memberships_of
-from slurm_advisor.workflows.problem import Problem, Schedule
+from slurm_advisor.workflows.problem import Problem, TaskSchedule
 from slurm_advisor.workflows.ranks import mean_times
 
 RESOURCES = ("cpu", "memory", "io")
 
 
-class Usage(NamedTuple):
+class HostUse(NamedTuple):
     time_s: Floats  # by task and host
     cpu_share: Floats  # by task
     demand: Floats  # by task and resource
@@ -27,8 +27,10 @@ class Usage(NamedTuple):
         return filled
 
 
-def usage_of(problem: Problem) -> Usage:
-    return Usage(problem.arrays.time_s, _cpu_share(problem), demands(problem), capacities(problem))
+def usage_of(problem: Problem) -> HostUse:
+    return HostUse(
+        problem.arrays.time_s, _cpu_share(problem), demands(problem), capacities(problem)
+    )
 
 
 def demands(problem: Problem) -> Floats:
@@ -73,14 +75,14 @@ def fuzzy_classes(amounts: Floats, seed: int) -> Ints:
     return classes
 
 
-def utilisation(usage: Usage, schedule: Schedule) -> Floats:
+def utilisation(usage: HostUse, schedule: TaskSchedule) -> Floats:
     """Return the share of each host's resources in use, averaged over the makespan."""
     used_s = np.zeros_like(usage.capacity)
     np.add.at(used_s, schedule.host, usage.seconds(np.arange(len(schedule.host)), schedule.host))
     return used_s / (schedule.makespan or 1.0)
 
 
-def load_balance(usage: Usage, schedule: Schedule) -> float:
+def load_balance(usage: HostUse, schedule: TaskSchedule) -> float:
     """The paper's LB (11), a variance: 0 is even. A host's load is the mean of its three."""
     return float(utilisation(usage, schedule).mean(axis=1).var())
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from slurm_advisor.cluster.store.identity import jobs_by_id
 from slurm_advisor.control.ownership import Ownership
-from slurm_advisor.control.plan import Queue, plan_apply
+from slurm_advisor.control.write_plan import LiveQueue, plan_apply
 from slurm_advisor.model.cluster import Cluster, Node
 from slurm_advisor.model.job import ArrayTasks, Job, JobState, Request
 from slurm_advisor.model.placement_settings import PlacementSettings
 from slurm_advisor.model.settings import OrderSettings, Settings
-from slurm_advisor.store.identity import jobs_by_id
 from tests.support.advice import advice_of
 
 HINTS_ON = Settings(placement=PlacementSettings(hint_queued_jobs=True))
@@ -22,7 +22,7 @@ def job(number, **fields):
 
 
 def planned(jobs, advice, settings=HINTS_ON):
-    queue = Queue(Cluster("test", NODES, ()), jobs_by_id(jobs), Ownership({}))
+    queue = LiveQueue(Cluster("test", NODES, ()), jobs_by_id(jobs), Ownership({}))
     plan = plan_apply(queue, advice, settings)
     return [(c.job.job_id, c.old, c.new) for c in plan.changes], [s.job_id for s in plan.skips]
 

@@ -9,6 +9,8 @@ from contextlib import closing
 
 import pytest
 
+from slurm_advisor.cluster.slurm.connect import connect
+from slurm_advisor.cluster.store.journal import WriteOutcome
 from slurm_advisor.control import rounds
 from slurm_advisor.control.observe import observe
 from slurm_advisor.control.rounds import apply_round, revert_round
@@ -16,8 +18,6 @@ from slurm_advisor.errors import SlurmError
 from slurm_advisor.model.ledger import Ledger, LedgerEntry
 from slurm_advisor.model.placement_settings import PlacementSettings
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.slurm.connect import connect
-from slurm_advisor.store.journal import Outcome
 from tests.support.advice import advice_of
 
 SETTINGS = Settings(history_days=0, placement=PlacementSettings(hint_queued_jobs=True))
@@ -160,7 +160,7 @@ def test_revert_owns_up_to_a_hint_on_a_started_job(full):
 def test_revert_clears_an_arrays_remainder_without_splitting_it(full):
     array = full.submit_pending("--array=1-9999:2%5")
     full.update(array, "SiteFactor=161", "Prefer=advisor_n1")
-    assert revert().count(Outcome.DONE) == 2
+    assert revert().count(WriteOutcome.DONE) == 2
     assert full.run("sprio", "-h", "--format=%i %S").stdout.split() == [array, "0"]
     assert full.field(array, "Prefer") == "(null)"
 
@@ -199,7 +199,7 @@ def test_a_job_that_ends_before_the_write_is_no_error(full):
 
     done = apply({ended: 261, waiting: 161}, backend=Interrupted(cancel_first))
     done.raise_if_refused()
-    assert [written.outcome for written in done.written] == [Outcome.GONE, Outcome.DONE]
+    assert [written.outcome for written in done.written] == [WriteOutcome.GONE, WriteOutcome.DONE]
     assert full.site_factors() == {waiting: 161}
 
 

@@ -1,9 +1,9 @@
 import pytest
 
+from slurm_advisor.cluster.slurm.backend import Update
+from slurm_advisor.cluster.slurm.runner import Runner
+from slurm_advisor.cluster.slurm.writer import BURST_SIZE, write_updates
 from slurm_advisor.errors import SlurmError
-from slurm_advisor.slurm.backend import Update
-from slurm_advisor.slurm.runner import Runner
-from slurm_advisor.slurm.writer import BURST_SIZE, write_updates
 
 
 def test_text_never_becomes_a_command(cluster):

@@ -8,9 +8,9 @@ from contextlib import suppress
 import pytest
 from slurm_advisord import worker
 
-from slurm_advisor.slurm import writer
-from slurm_advisor.store.database import DAMAGED_NAME, DATABASE_NAME
-from slurm_advisor.store.record import read_record
+from slurm_advisor.cluster.slurm import writer
+from slurm_advisor.cluster.store.database import DAMAGED_NAME, DATABASE_NAME
+from slurm_advisor.cluster.store.record import read_record
 from tests.support.commands import require, run
 from tests.support.daemon import assert_untouched, updates_received
 

@@ -6,15 +6,15 @@ import signal
 import sys
 from random import Random
 
+from slurm_advisor.cluster.slurm import writer
+from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.control.rounds import revert_round
 from slurm_advisor.formats.config import load_settings
-from slurm_advisor.slurm import writer
-from slurm_advisor.slurm.connect import connect
 from tests.support.daemon import Daemon, assert_untouched
 
 KILLS = 20
 WATCHED = tuple(
-    f"/{part}" for part in ("slurm_advisord/", "control/rounds", "store/", "slurm/writer")
+    f"/{part}" for part in ("slurm_advisord/", "control/round", "store/", "slurm/writer")
 )
 
 
@@ -30,7 +30,7 @@ def traced_round(daemon, die_at=None):
                 return None
             if event == "line" and not frame.f_code.co_name.startswith("<"):
                 writing |= frame.f_code.co_name == "intend"
-                if frame.f_code.co_name == "standing_changes":
+                if frame.f_code.co_name == "values_in_force":
                     writing = False
                 if len(lines) == die_at:
                     os.kill(os.getpid(), signal.SIGKILL)

@@ -6,9 +6,9 @@ import socket
 import time
 from contextlib import suppress
 
+from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.control.feeds import FACTORS_FILE
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.slurm.connect import connect
 from tests.support.daemon import DAEMON, assert_untouched, updates_received
 
 

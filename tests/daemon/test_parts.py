@@ -9,6 +9,14 @@ from slurm_advisord.outline import outline
 from slurm_advisord.pace import pause_s
 from slurm_advisord.recent_runs import OVERLAP_S, RecentRuns
 
+from slurm_advisor.cluster.store.database import open_for_writing
+from slurm_advisor.cluster.store.effects import (
+    effects_of_job,
+    end_lifts,
+    prune_effects,
+    save_effects,
+)
+from slurm_advisor.cluster.store.journal import Journal
 from slurm_advisor.errors import SlurmError
 from slurm_advisor.model.advice import LeftAlone
 from slurm_advisor.model.cluster import Cluster
@@ -16,9 +24,6 @@ from slurm_advisor.model.history import History, Run
 from slurm_advisor.model.job import Job
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
-from slurm_advisor.store.database import open_for_writing
-from slurm_advisor.store.effects import effects_of_job, end_lifts, prune_effects, save_effects
-from slurm_advisor.store.journal import Journal
 from tests.support.advice import advice_of
 
 DAY_S = 86_400

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from slurm_advisor.demo import demo
+from slurm_advisor.cli.demo import demo
 from slurm_advisor.formats.snapshot_file import save
 from slurm_advisor.model.ledger import Ledger
 from tests.support.commands import run

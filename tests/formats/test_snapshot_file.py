@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from slurm_advisor.advising.triage import fingerprint
+from slurm_advisor.advise.triage import fingerprint
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.anonymize import anonymize
 from slurm_advisor.formats.snapshot_file import load, save

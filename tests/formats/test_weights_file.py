@@ -7,7 +7,7 @@ import pytest
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats import weights_file
-from slurm_advisor.formats.weights_file import Weights, read_weights, write_weights
+from slurm_advisor.formats.weights_file import LearnedWeights, read_weights, write_weights
 
 ARRAYS = {
     "w": np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32),
@@ -17,7 +17,7 @@ ARRAYS = {
 
 @pytest.fixture
 def path(tmp_path):
-    write_weights(tmp_path / "model.json", Weights("toy", ARRAYS, {"seed": 7}))
+    write_weights(tmp_path / "model.json", LearnedWeights("toy", ARRAYS, {"seed": 7}))
     return tmp_path / "model.json"
 
 

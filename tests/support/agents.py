@@ -16,13 +16,13 @@ import threading
 from contextlib import suppress
 from dataclasses import asdict
 
-from slurm_advisor.load.keys import derive
-from slurm_advisor.load.monitor import LoadMonitor
+from slurm_advisor.cluster.load.keys import derive
+from slurm_advisor.cluster.load.monitor import LoadMonitor
+from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.model.cluster import Cluster, Node
 from slurm_advisor.model.load_settings import LoadSettings
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
-from slurm_advisor.slurm.connect import connect
 from tests.support.commands import wait_until
 
 AGENT = (sys.executable, "-c", "from slurm_advisord.agent.main import main; main()")

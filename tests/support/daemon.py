@@ -8,8 +8,8 @@ import sys
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from slurm_advisor.cluster.store.status import load_status
 from slurm_advisor.formats.config import load_settings
-from slurm_advisor.store.status import load_status
 from tests.support.commands import wait_until
 
 DAEMON = (sys.executable, "-c", "from slurm_advisord.main import main; main()")

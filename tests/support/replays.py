@@ -14,9 +14,9 @@ from slurm_advisor.model.cluster import (
     Scheduler,
 )
 from slurm_advisor.model.history import History, Run
-from slurm_advisor.simulation.slurm_model import SlurmModel
-from slurm_advisor.simulation.workload import workload_of
-from slurm_advisor.tables import CPUS, GPUS, MEMORY
+from slurm_advisor.replay.slurm_model import SlurmModel
+from slurm_advisor.scheduler.tables import CPUS, GPUS, MEMORY
+from slurm_advisor.scheduler.workload import workload_of
 
 
 def job(at_s, run_s, cpus=1, *, limit_s=None, user="ann", nodes=1, **fields):
@@ -45,26 +45,26 @@ def starts(cluster, *runs, policy=under_slurm):
     """Return the last start of each job, in the order given."""
     workload = workload_for(cluster, runs)
     assert not workload.skipped
-    world = policy(workload)
-    check(workload, runs, world, limits=False)
-    return world.jobs["start_s"][workload.rows.argsort()].tolist()
+    state = policy(workload)
+    check(workload, runs, state, limits=False)
+    return state.jobs["start_s"][workload.rows.argsort()].tolist()
 
 
-def check(workload, runs, world, *, limits=True, as_recorded=True):
+def check(workload, runs, state, *, limits=True, as_recorded=True):
     """Every job ran once to its end, got what it asked for, and no node or limit was overfilled."""
     cluster, events = workload.cluster, []
-    assert sorted(world.finished) == list(range(len(workload.jobs)))
+    assert sorted(state.finished) == list(range(len(workload.jobs)))
     capacities = {("user", run.user): MAX_USER_JOBS if limits else len(runs) for run in runs}
     for index, node in enumerate(cluster.nodes):
         capacities |= {("cpus", index): node.cpus, ("gpus", index): node.gpus}
         capacities["memory", index] = node.memory_mib or np.inf
     for index, row in enumerate(workload.rows):
-        run, slot = runs[row], world.booked.slots[index]
-        start_s, end_s = world.jobs["start_s"][index], world.facts["end_s"][index]
+        run, slot = runs[row], state.booked.slots[index]
+        start_s, end_s = state.jobs["start_s"][index], state.facts["end_s"][index]
         assert start_s >= run.eligible_s
         assert 0 < end_s - start_s <= run.limit_s
         assert not as_recorded or end_s - start_s == min(run.run_s, run.limit_s)
-        shares = world.booked.shares[slot["first_share"] : slot["end_share"]]
+        shares = state.booked.shares[slot["first_share"] : slot["end_share"]]
         shares = shares[shares["lane"] < len(cluster.nodes)]
         _check_grant(cluster, run, shares)
         held = [(("user", run.user), 1)]

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from slurm_advisor.cli.workflow import command
 from slurm_advisor.errors import InputError
-from slurm_advisor.formats.weights_file import Weights, write_weights
+from slurm_advisor.formats.weights_file import LearnedWeights, write_weights
 from slurm_advisor.model.workflow import Host, Platform, Task, workflow_of
 from slurm_advisor.workflows import weights
 from slurm_advisor.workflows.graphepso import encoder, training
@@ -141,7 +141,7 @@ def test_bad_options_are_named(batch, options, complaint):
 
 def test_weights_of_another_shape_are_refused(batch, tmp_path):
     path = tmp_path / "other.json"
-    write_weights(path, Weights("graphepso", {"device.0": np.zeros((2, 2))}, {}))
+    write_weights(path, LearnedWeights("graphepso", {"device.0": np.zeros((2, 2))}, {}))
     with pytest.raises(InputError, match=r"other\.json.*wrong shape"):
         solve("graphepso", batch, options={"graphepso-weights": str(path)})
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from slurm_advisor.load.wire import LONGEST_REACH_S, MAX_JOBS, JobUsage
+from slurm_advisor.cluster.load.wire import LONGEST_REACH_S, MAX_JOBS, JobUsage
 from slurm_advisord.agent.cgroups import JobGroup, job_groups
 from slurm_advisord.agent.counters import Probe
 from slurm_advisord.agent.processes import Process, read_process

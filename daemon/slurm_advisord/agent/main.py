@@ -11,9 +11,9 @@ import click
 
 from slurm_advisor import __version__
 from slurm_advisor.cli.main import run_command
-from slurm_advisor.load.keys import NODE_NAME, derive, read_node_key, read_site_key
+from slurm_advisor.cli.reports.text import printable
+from slurm_advisor.cluster.load.keys import NODE_NAME, derive, read_node_key, read_site_key
 from slurm_advisor.model.load_settings import AGENT_PORT, LoadSettings
-from slurm_advisor.reports.text import printable
 from slurm_advisord.agent.sampler import Sampler
 from slurm_advisord.agent.server import serve
 from slurm_advisord.agent.steps import OwnJobs

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from slurm_advisor.load.wire import Sample
+from slurm_advisor.cluster.load.wire import Sample
 from slurm_advisord.agent.counters import NODE_EVENTS, NodeCounters
 from slurm_advisord.agent.host import DEVICE, host_totals
 from slurm_advisord.agent.jobs import Jobs

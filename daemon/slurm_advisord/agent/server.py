@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from slurm_advisor.cluster.load import wire
+from slurm_advisor.cluster.load.keys import NodeKey
 from slurm_advisor.errors import AdvisorError
-from slurm_advisor.load import wire
-from slurm_advisor.load.keys import NodeKey
 from slurm_advisord.agent.sampler import Sampler
 
 MOST_CONNECTIONS = 64

@@ -28,7 +28,7 @@ def compare(
 ) -> None:
     """Plan with each method, and set the results side by side. Changes nothing."""
     # Imported here so that --help is quick.
-    from slurm_advisor.reports.workflow import Trial, show_comparison
+    from slurm_advisor.cli.reports.workflow import MethodTrial, show_comparison
     from slurm_advisor.workflows.planning import plan
     from slurm_advisor.workflows.problem import UnavailableError
 
@@ -45,7 +45,7 @@ def compare(
             try:
                 with inputs.budget() as budget:
                     made = plan(problem, name, inputs.seed or 0, budget, options)
-                trials[name] = Trial(made, time.process_time() - began)
+                trials[name] = MethodTrial(made, time.process_time() - began)
             except UnavailableError as error:
                 unavailable[name] = str(error)
     if not trials:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from slurm_advisor.cli.options import backend_option, config_option, docker_option, seed_option
-from slurm_advisor.reports.terminal import warn
+from slurm_advisor.cli.reports.terminal import warn
 from slurm_advisor.workflows.methods import DEFAULT_METHOD, METHODS
 
 if TYPE_CHECKING:
@@ -142,8 +142,8 @@ class Inputs:
         settings = load_settings(self.config)
         if self.hosts:
             return read_hosts(self.hosts)
+        from slurm_advisor.cluster.slurm.connect import connect
         from slurm_advisor.errors import SlurmError
-        from slurm_advisor.slurm.connect import connect
         from slurm_advisor.workflows.live_hosts import platform_of
 
         try:

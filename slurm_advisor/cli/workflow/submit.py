@@ -7,12 +7,12 @@ import click
 
 from slurm_advisor.cli.options import config_option, docker_option, format_option
 from slurm_advisor.cli.progress import progress
+from slurm_advisor.cli.reports.terminal import warn
 from slurm_advisor.cli.workflow.inputs import Inputs, method_option, with_inputs
-from slurm_advisor.reports.terminal import warn
 
 if TYPE_CHECKING:
-    from slurm_advisor.slurm.runner import Runner
-    from slurm_advisor.store.workflow_runs import RunStore
+    from slurm_advisor.cluster.slurm.runner import Runner
+    from slurm_advisor.cluster.store.workflow_runs import RunStore
 
 
 @click.command()
@@ -49,13 +49,13 @@ def submit(
 ) -> None:
     """Run a workflow as Slurm jobs with dependencies: all of it, or none."""
     # Imported here so that --help is quick.
+    from slurm_advisor.cli.reports.workflow_run import show_submission
+    from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.source import blaming
-    from slurm_advisor.reports.workflow_run import show_submission
-    from slurm_advisor.slurm.connect import connect
-    from slurm_advisor.submitting import submit as submitting
-    from slurm_advisor.submitting.batch import Wishes, batch_for, check_runnable
     from slurm_advisor.workflows import planning
+    from slurm_advisor.workflows.submitting import submit as submitting
+    from slurm_advisor.workflows.submitting.batch import Wishes, batch_for, check_runnable
 
     problem, source = inputs.problem(), ", ".join(map(str, inputs.files))
     with blaming(source):
@@ -81,8 +81,8 @@ def submit(
 @config_option
 def status(run_id: str | None, output_format: str, docker: str | None, config: Path | None) -> None:
     """Show the tasks of a submitted workflow, or list your latest runs."""
-    from slurm_advisor.reports.workflow_run import show_runs, show_status
-    from slurm_advisor.submitting import follow
+    from slurm_advisor.cli.reports.workflow_run import show_runs, show_status
+    from slurm_advisor.workflows.submitting import follow
 
     if run_id is not None:
         show_status(follow.status(run_id, *_reach(config, docker)), output_format)
@@ -100,17 +100,17 @@ def status(run_id: str | None, output_format: str, docker: str | None, config: P
 @config_option
 def cancel(run_id: str, output_format: str, docker: str | None, config: Path | None) -> None:
     """Cancel the jobs of a submitted workflow that have not ended."""
-    from slurm_advisor.reports.workflow_run import show_cancelled
-    from slurm_advisor.submitting import follow
+    from slurm_advisor.cli.reports.workflow_run import show_cancelled
+    from slurm_advisor.workflows.submitting import follow
 
     show_cancelled(run_id, follow.cancel(run_id, *_reach(config, docker)), output_format)
 
 
 def _reach(config: Path | None, docker: str | None) -> "tuple[Runner, RunStore]":
+    from slurm_advisor.cluster.slurm.runner import Runner
+    from slurm_advisor.cluster.store.folder import state_folder
+    from slurm_advisor.cluster.store.workflow_runs import RunStore
     from slurm_advisor.formats.config import load_settings
-    from slurm_advisor.slurm.runner import Runner
-    from slurm_advisor.store.folder import state_folder
-    from slurm_advisor.store.workflow_runs import RunStore
 
     settings = load_settings(config)
     runner = Runner(docker or settings.slurm.docker or None, settings.slurm_timeout_s)

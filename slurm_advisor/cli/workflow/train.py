@@ -27,9 +27,9 @@ def train(method: str, output: Path, seed: int | None) -> None:
     # Imported here so that --help is quick.
     from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.progress import progress
+    from slurm_advisor.cli.reports.text import printable
     from slurm_advisor.formats.output_file import check_output
     from slurm_advisor.formats.weights_file import write_weights
-    from slurm_advisor.reports.text import printable
 
     check_output(output, ())
     with compile_notice(), progress("training") as report:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slurm_advisor.formats.sacct import values
-from slurm_advisor.formats.sacct.cells import Cells, Reading
+from slurm_advisor.formats.sacct.cells import CellReading, Cells
 from slurm_advisor.formats.sacct.fields import TIMES, USAGE, Block
 from slurm_advisor.formats.sacct.jobs import Columns, read_jobs
 from slurm_advisor.formats.sacct.times import Calendar, clock_changes, on_first_clock
@@ -20,7 +20,7 @@ _SIZE_FIELDS = ("ncpus", "alloccpus", "reqcpus", "alloctres", "reqtres", "cputim
 
 def assemble(blocks: Iterable[Block], calendar: Calendar, skipped: Counter[str]) -> Trace:
     """Read every block. `skipped` may still grow while the blocks are made."""
-    collector = _Collector(Reading(calendar))
+    collector = _Collector(CellReading(calendar))
     for block in blocks:
         collector.add(block)
     if not collector.parts:
@@ -48,7 +48,7 @@ def assemble(blocks: Iterable[Block], calendar: Calendar, skipped: Counter[str])
 
 
 class _Collector:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: CellReading) -> None:
         self.reading = reading
         self.parts: list[Columns] = []
         self.keys: set[str] = set()

@@ -46,7 +46,7 @@ class _Memo(dict[str, Any]):
 
 
 @dataclass
-class Reading:
+class CellReading:
     """What lasts from one block of a file to the next."""
 
     calendar: Calendar = field(default_factory=Calendar)
@@ -57,7 +57,7 @@ class Reading:
 class Cells:
     """Some rows of a block. A column that the dump lacks reads as empty cells."""
 
-    def __init__(self, block: Block, rows: Rows, reading: Reading) -> None:
+    def __init__(self, block: Block, rows: Rows, reading: CellReading) -> None:
         self._block, self._rows, self._reading = block, rows, reading
         self._distinct: dict[str, tuple[list[str], Rows]] = {}
         self.size = len(rows)

@@ -34,13 +34,13 @@ def json_blocks(text: str) -> Iterator[Block]:
 def _jobs(text: str) -> Iterator[Any]:
     """Decode one job at a time, as the whole takes ten times the file's size in memory."""
     decoder = json.JSONDecoder(strict=False)
-    opening = _JOBS.search(text)
-    if not opening:
+    imminent = _JOBS.search(text)
+    if not imminent:
         if failure := re.search(r'"errors":\s*\[\s*\{\s*"description":\s*"([^"\n]{1,200})', text):
             raise InputError(f"it holds an error of sacct's and no jobs: {failure[1]!r}")
         raise InputError('this JSON has no list of "jobs", so it is not from sacct --json')
-    while opening:  # dumps may have been joined
-        position = opening.end()
+    while imminent:  # dumps may have been joined
+        position = imminent.end()
         while not text.startswith("]", position):
             try:
                 job, position = decoder.raw_decode(text, position)
@@ -54,7 +54,7 @@ def _jobs(text: str) -> Iterator[Any]:
             yield job
             gap = _BETWEEN.match(text, position)
             position = gap.end() if gap else position
-        opening = _JOBS.search(text, position)
+        imminent = _JOBS.search(text, position)
 
 
 def _rows(job: dict[str, Any]) -> Iterator[Row]:

@@ -17,7 +17,7 @@ from slurm_advisor.workflows.graphepso.objectives import Fitness
 from slurm_advisor.workflows.graphepso.orders import dag_most
 from slurm_advisor.workflows.inlining import inlined
 from slurm_advisor.workflows.measures import dag_finish_s, energy_j
-from slurm_advisor.workflows.problem import Problem, Schedule, schedule_of
+from slurm_advisor.workflows.problem import Problem, TaskSchedule, schedule_of
 from slurm_advisor.workflows.ranks import mean_times, paths_below
 
 
@@ -49,7 +49,7 @@ RULES = 12  # the coordinates from which `Allocator.allocate` derives its prices
 
 
 class Allocator:
-    def __init__(self, problem: Problem, fitness: Fitness, reference: Schedule) -> None:
+    def __init__(self, problem: Problem, fitness: Fitness, reference: TaskSchedule) -> None:
         """`reference` is any fair plan. It tells what a joule or a second is worth in fitness."""
         arrays, hosts = problem.arrays, len(problem.server)
         self._arrays, self._state = arrays, new_state(arrays)
@@ -75,7 +75,7 @@ class Allocator:
         self._quickness = (self._mean_s @ problem.eligible + 1e-9) / pace
         self._crowd = len(self._ends_s) / hosts
 
-    def allocate(self, order: Ints, rules: Floats, wanted_speed: Floats) -> Schedule:
+    def allocate(self, order: Ints, rules: Floats, wanted_speed: Floats) -> TaskSchedule:
         """Make one plan. `rules` are from 0 to 1; a half gives each price its natural size."""
         prices, busy_s = self._prices(rules, wanted_speed), np.zeros(len(self._layout.server))
         _allocate(self._arrays, self._state, self._layout, prices, order, busy_s)

@@ -1,6 +1,6 @@
 """The method `graphepso`: encode the batch, allocate task by task, and improve with a swarm."""
 
-from slurm_advisor.placement import swarm
+from slurm_advisor.advise.placement import swarm
 from slurm_advisor.workflows.graphepso.encoder import Encoder, priorities
 from slurm_advisor.workflows.graphepso.orders import by_rank, by_rule
 from slurm_advisor.workflows.graphepso.search import Search

@@ -7,7 +7,7 @@ import numpy as np
 
 from slurm_advisor.compiled import Floats, Ints
 from slurm_advisor.workflows.measures import dag_finish_s, energy_j
-from slurm_advisor.workflows.problem import Problem, Schedule
+from slurm_advisor.workflows.problem import Problem, TaskSchedule
 
 _LEAST_RATIO = 0.01  # of a server's use to the mean; the logarithm of none is undefined
 _TINY = 1e-9
@@ -54,7 +54,7 @@ class Meter:
         shared = map(self._capacity, ("memory_mib", "disk_mib", "bandwidth_bytes_per_s"))
         self._capacities = np.array([*devices, *shared])[:, None, self._usable]
 
-    def objectives(self, plans: Schedule) -> Objectives:
+    def objectives(self, plans: TaskSchedule) -> Objectives:
         time_s = dag_finish_s(self._problem, plans).mean(axis=-1)
         return Objectives(time_s, energy_j(self._problem, plans), self._balance(plans))
 
@@ -64,7 +64,7 @@ class Meter:
         np.maximum.at(capacity, self._problem.server, self._problem.of_hosts(name))
         return capacity if capacity.all() else np.ones(self._servers)
 
-    def _balance(self, plans: Schedule) -> Floats:
+    def _balance(self, plans: TaskSchedule) -> Floats:
         """Half for the least busy server against the busiest, half for even use of resources."""
         arrays, run_s = self._problem.arrays, plans.finish - plans.start
         cells = self._problem.server[plans.host] + self._servers * np.arange(len(run_s))[:, None]

@@ -5,12 +5,12 @@ from math import ceil
 
 import numpy as np
 
+from slurm_advisor.advise.placement.swarm import Inertia, Swarm
 from slurm_advisor.compiled import Floats
-from slurm_advisor.placement.swarm import Inertia, Swarm
 from slurm_advisor.workflows.graphepso.allocation import RULES, Allocator, quantiles
 from slurm_advisor.workflows.graphepso.objectives import Fitness
 from slurm_advisor.workflows.graphepso.tally import Tally, stacked
-from slurm_advisor.workflows.problem import Problem, Schedule
+from slurm_advisor.workflows.problem import Problem, TaskSchedule
 from slurm_advisor.workflows.ranks import mean_times, priority_order, rank_order
 
 PARTICLES = 16
@@ -50,7 +50,7 @@ class Search:
         fastest_first = np.argsort(problem.arrays.time_s, axis=1, kind="stable")
         choices, tasks = problem.eligible.sum(axis=1), np.arange(len(order))
 
-        def plans(rows: Floats) -> Schedule:
+        def plans(rows: Floats) -> TaskSchedule:
             index = np.minimum((rows * choices).astype(np.int64), choices - 1)
             return problem.population(order, fastest_first[tasks, index])
 
@@ -65,13 +65,15 @@ class Search:
         start[:, -tasks:] /= 1.25
         return start
 
-    def _plan(self, particle: Floats) -> Schedule:
+    def _plan(self, particle: Floats) -> TaskSchedule:
         uniform, wanted_speed = particle[_SHARED:].reshape(2, -1)
         gumbel = -np.log(-np.log(uniform.clip(_EDGE, 1 - _EDGE)))
         order = priority_order(self._problem.arrays, self._priority + particle[RULES] ** 6 * gumbel)
         return self._allocator.allocate(order, particle[:RULES], wanted_speed)
 
-    def _fly(self, plans: Callable[[Floats], Schedule], start: Floats, inertia: Inertia) -> None:
+    def _fly(
+        self, plans: Callable[[Floats], TaskSchedule], start: Floats, inertia: Inertia
+    ) -> None:
         tally = self._tally
 
         def fitness(rows: Floats) -> Floats:

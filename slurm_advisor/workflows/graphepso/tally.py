@@ -7,7 +7,7 @@ from slurm_advisor.compiled import Floats
 from slurm_advisor.errors import InputError
 from slurm_advisor.workflows.evaluator import EARLIEST
 from slurm_advisor.workflows.graphepso.objectives import Fitness, Meter
-from slurm_advisor.workflows.problem import Budget, Options, Problem, Result, Schedule, choice
+from slurm_advisor.workflows.problem import Budget, Options, Problem, Result, TaskSchedule, choice
 
 _DEFAULT_WORK = 200_000_000  # tasks and edges, times hosts, over all plans: a few seconds
 _DEFAULT_PLANS = (20, 2_000)
@@ -23,7 +23,7 @@ class Tally:
         self.spent = 0
         self.meter = Meter(problem)
         self._problem, self._budget, self._fitness = problem, budget, fitness
-        self._best: tuple[float, Schedule] | None = None
+        self._best: tuple[float, TaskSchedule] | None = None
 
     @property
     def left(self) -> int:
@@ -32,7 +32,7 @@ class Tally:
     def done(self) -> bool:
         return self.spent > 0 and (self.left <= 0 or self._budget.out_of_time())
 
-    def score(self, plans: Schedule) -> Floats:
+    def score(self, plans: TaskSchedule) -> Floats:
         """Take a population. Higher is better."""
         if self._fitness:
             scores = self._fitness.of(self.meter.objectives(plans))
@@ -55,8 +55,8 @@ class Tally:
         return Result(best, {"evaluations": self.spent, "server balance": round(balance, 4)})
 
 
-def stacked(plans: list[Schedule]) -> Schedule:
-    return Schedule(*map(np.array, zip(*plans, strict=True)))
+def stacked(plans: list[TaskSchedule]) -> TaskSchedule:
+    return TaskSchedule(*map(np.array, zip(*plans, strict=True)))
 
 
 def baseline_tally(problem: Problem, budget: Budget, options: Options) -> Tally:

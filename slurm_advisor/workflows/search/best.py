@@ -8,7 +8,7 @@ import numpy as np
 
 from slurm_advisor.workflows import baselines
 from slurm_advisor.workflows.bounds import lower_bound_s
-from slurm_advisor.workflows.problem import Budget, Options, Problem, Result, Schedule
+from slurm_advisor.workflows.problem import Budget, Options, Problem, Result, TaskSchedule
 from slurm_advisor.workflows.ranks import mean_s_per_byte, mean_times, paths_above
 from slurm_advisor.workflows.search.anneal import Best, Cooling, anneal
 from slurm_advisor.workflows.search.line import MOVES, new_line
@@ -41,8 +41,8 @@ _STYLES = (
 )
 
 
-class Run(NamedTuple):
-    schedule: Schedule
+class SearchRun(NamedTuple):
+    schedule: TaskSchedule
     style: Style
 
 
@@ -85,7 +85,7 @@ def _allowance(problem: Problem, budget: Budget) -> tuple[Price, float]:
     return price, min(_WORK - starting, _WORK_PER_CHOICE * tasks * hosts)
 
 
-def _heft_backwards(problem: Problem) -> Schedule:
+def _heft_backwards(problem: Problem) -> TaskSchedule:
     """Plan from the exits to the entries, which suits graphs that end in a wide join."""
     arrays = problem.arrays
     turned = arrays._replace(
@@ -102,15 +102,20 @@ def _heft_backwards(problem: Problem) -> Schedule:
 
 
 def _search(
-    problem: Problem, starts: list[Schedule], price: Price, work: float, seed: int, budget: Budget
-) -> tuple[Schedule, int]:
+    problem: Problem,
+    starts: list[TaskSchedule],
+    price: Price,
+    work: float,
+    seed: int,
+    budget: Budget,
+) -> tuple[TaskSchedule, int]:
     rng, found, moves = np.random.default_rng(seed), starts[0], 0
     good_enough_s = lower_bound_s(problem) * (1 + 1e-9)
     affordable = _STAGES[0][1] * work / price.usual_move / len(problem.tasks) / _MOVES_PER_TASK
     count = int(np.clip(affordable, 1, _MOST_RUNS))
     # Half the runs leave from the shortest start: with few moves, no other could catch up.
     origins = cycle(each for start in starts[1:] for each in (starts[0], start))
-    runs = list(islice(map(Run, origins, cycle(_STYLES)), count))
+    runs = list(islice(map(SearchRun, origins, cycle(_STYLES)), count))
     for (kept, share), reheat in zip(_STAGES, _REHEAT, strict=True):
         runs = runs[: max(1, round(kept * count))]
         for at, (schedule, style) in enumerate(runs):
@@ -121,7 +126,7 @@ def _search(
             unit_s = found.makespan * min(len(problem.server) / len(problem.tasks), 1.0)
             cooling = _cooling(problem, style._replace(heat=heat), unit_s, each)
             annealed, tried = _annealed(problem, schedule, cooling, int(rng.integers(2**31)))
-            runs[at] = Run(min(annealed, schedule, key=lambda each: each.makespan), style)
+            runs[at] = SearchRun(min(annealed, schedule, key=lambda each: each.makespan), style)
             found, moves = min(found, annealed, key=lambda each: each.makespan), moves + tried
         runs.sort(key=lambda run: run.schedule.makespan)
     return found, moves
@@ -143,8 +148,8 @@ def _cooling(problem: Problem, style: Style, unit_s: float, share: Price) -> Coo
 
 
 def _annealed(
-    problem: Problem, start: Schedule, cooling: Cooling, seed: int
-) -> tuple[Schedule, int]:
+    problem: Problem, start: TaskSchedule, cooling: Cooling, seed: int
+) -> tuple[TaskSchedule, int]:
     order = start.order()
     line = new_line(order, start.host, len(problem.server))
     kept = Best(order, start.host.copy(), np.zeros(len(order)), order.copy(), order.copy())

@@ -27,7 +27,7 @@ LAYERS = (FEATURES, UNITS, UNITS, 1)
 _MOST_ROWS = 400_000
 
 
-class Policy(NamedTuple):
+class TaskPolicy(NamedTuple):
     """One network scores every host, and a softmax over the scores picks one."""
 
     first: Singles
@@ -48,7 +48,7 @@ class Log(NamedTuple):
     makespans: Floats
 
 
-class Plan(NamedTuple):
+class PartialPlan(NamedTuple):
     order: Ints
     hosts: Ints  # by task
     makespan: Floats  # one cell
@@ -84,11 +84,11 @@ def backwards(arrays: Arrays) -> Arrays:
     )
 
 
-def policy_of(network: Network) -> Policy:
+def policy_of(network: Network) -> TaskPolicy:
     """The policy shares the network's arrays, so it follows their training."""
     first, first_bias, second, second_bias, last = (np.asarray(a, np.float32) for a in network[:5])
     scratch = np.zeros((2, UNITS), np.float32), np.zeros(SHORTLIST)
-    return Policy(first, first_bias, second, second_bias, last, *scratch)
+    return TaskPolicy(first, first_bias, second, second_bias, last, *scratch)
 
 
 def new_log(arrays: Arrays, episodes: int) -> Log:
@@ -105,9 +105,9 @@ def new_log(arrays: Arrays, episodes: int) -> Log:
     )
 
 
-def new_plan(arrays: Arrays) -> Plan:
+def new_plan(arrays: Arrays) -> PartialPlan:
     """Return HEFT's order, with no hosts yet."""
-    return Plan(rank_order(arrays), np.full(len(arrays.time_s), -1), np.full(1, np.inf))
+    return PartialPlan(rank_order(arrays), np.full(len(arrays.time_s), -1), np.full(1, np.inf))
 
 
 @leaf
@@ -149,7 +149,7 @@ def _layer(inputs: Singles, weights: Singles, biases: Singles, outputs: Singles)
 
 
 @inner
-def weigh(game: Game, policy: Policy, task: int, rows: Singles) -> int:
+def weigh(game: Game, policy: TaskPolicy, task: int, rows: Singles) -> int:
     """Score the task's shortlist into `policy.chances`, and return its length."""
     count = shortlist(game.arrays, game.sight, game.state, task)
     describe(game.arrays, game.outline, game.sight, game.state, task, rows[:count])
@@ -182,7 +182,13 @@ def sample(chances: Floats, count: int, sharpness: float) -> int:
 
 @inner
 def roll_out(
-    game: Game, policy: Policy, log: Log, episode: int, step: int, line: Plan, loyalty: float
+    game: Game,
+    policy: TaskPolicy,
+    log: Log,
+    episode: int,
+    step: int,
+    line: PartialPlan,
+    loyalty: float,
 ) -> float:
     """Place the tasks still left in the order of `line`, whose hosts get `loyalty` as a bonus."""
     row, makespan = log.ends[episode - 1] if episode else 0, 0.0
@@ -203,7 +209,7 @@ def roll_out(
 
 
 @inner
-def keep_if_no_longer(game: Game, makespan: float, plan: Plan) -> None:
+def keep_if_no_longer(game: Game, makespan: float, plan: PartialPlan) -> None:
     if makespan <= plan.makespan[0]:
         plan.makespan[0] = makespan
         for at in range(len(plan.order)):

@@ -10,10 +10,10 @@ from slurm_advisor.learning.adam import Adam
 from slurm_advisor.learning.network import Network
 from slurm_advisor.workflows import baselines
 from slurm_advisor.workflows.evaluator import evaluate
-from slurm_advisor.workflows.problem import Budget, Options, Problem, Result, Schedule, choice
+from slurm_advisor.workflows.problem import Budget, Options, Problem, Result, TaskSchedule, choice
 from slurm_advisor.workflows.tadts import reinforce
 from slurm_advisor.workflows.tadts.episode import (
-    Plan,
+    PartialPlan,
     backwards,
     game_of,
     new_log,
@@ -65,7 +65,7 @@ def tadts(
 
 def search(
     problem: Problem, seed: int, budget: Budget, network: Network, design: Design
-) -> tuple[Schedule, int]:
+) -> tuple[TaskSchedule, int]:
     """Return the shortest episode, with no fallback, and the number played."""
     tasks, hosts = problem.arrays.time_s.shape
     work = tasks * min(hosts, SHORTLIST) + (tasks + len(problem.arrays.parents)) * hosts / 50
@@ -114,19 +114,21 @@ class _Player:
                 line = found
             yield
 
-    def turned(self, side: int, plan: Plan) -> Plan:
+    def turned(self, side: int, plan: PartialPlan) -> PartialPlan:
         """Return the plan for the other side: the same hosts, and the last to finish first."""
         here, there = self._games[side], self._games[1 - side]
         evaluate(here.arrays, here.state, plan.order, plan.hosts)
         order = len(plan.order) - 1 - np.lexsort((here.state.start, here.state.finish))[::-1]
         hosts = plan.hosts[::-1].copy()
-        return Plan(order, hosts, np.array([evaluate(there.arrays, there.state, order, hosts)]))
+        return PartialPlan(
+            order, hosts, np.array([evaluate(there.arrays, there.state, order, hosts)])
+        )
 
-    def _batch(self, side: int, line: Plan, root: int | None, loyalty: float) -> Plan:
+    def _batch(self, side: int, line: PartialPlan, root: int | None, loyalty: float) -> PartialPlan:
         """Return the best of a batch of episodes. With no `root`, no tree is grown."""
         game, log = self._games[side], self._log
         episodes = min(len(log.ends), self._total - self.played)
-        found = Plan(line.order.copy(), line.hosts.copy(), np.full(1, np.inf))
+        found = PartialPlan(line.order.copy(), line.hosts.copy(), np.full(1, np.inf))
         tree = new_tree(0 if root is None else episodes)
         play(game, self._policy, log, tree, line, root or 0, loyalty, found, episodes)
         self.played += episodes

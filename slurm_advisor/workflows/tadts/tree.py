@@ -6,8 +6,8 @@ from slurm_advisor.compiled import Table, inner, leaf, variable
 from slurm_advisor.workflows.tadts.episode import (
     Game,
     Log,
-    Plan,
-    Policy,
+    PartialPlan,
+    TaskPolicy,
     begin,
     keep_if_no_longer,
     move,
@@ -32,13 +32,13 @@ def new_tree(episodes: int) -> Table:
 @leaf
 def play(
     game: Game,
-    policy: Policy,
+    policy: TaskPolicy,
     log: Log,
     tree: Table,
-    line: Plan,
+    line: PartialPlan,
     root: int,
     loyalty: float,
-    best: Plan,
+    best: PartialPlan,
     episodes: int,
 ) -> None:
     """Play episodes that all begin with the first `root` moves of `line`, and keep the `best`.
@@ -71,7 +71,7 @@ def play(
 
 
 @inner
-def _ready_task(game: Game, line: Plan) -> int:
+def _ready_task(game: Game, line: PartialPlan) -> int:
     found = 0
     for at in range(len(line.order)):
         if game.waiting[line.order[at]] == 0:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from slurm_advisor.formats.weights_file import Weights
+    from slurm_advisor.formats.weights_file import LearnedWeights
 
 
 class Learned(NamedTuple):
@@ -26,11 +26,11 @@ LEARNED: dict[str, Learned] = {
 }
 
 
-def train(kind: str, seed: int, report: Callable[[float], None]) -> "Weights":
-    from slurm_advisor.formats.weights_file import Weights
+def train(kind: str, seed: int, report: Callable[[float], None]) -> "LearnedWeights":
+    from slurm_advisor.formats.weights_file import LearnedWeights
 
     arrays, figures = _function(LEARNED[kind].train)(seed, report)
-    return Weights(kind, arrays, {"seed": seed, **figures})
+    return LearnedWeights(kind, arrays, {"seed": seed, **figures})
 
 
 def load(kind: str, given: str | None = None) -> Any:

@@ -1,0 +1,1 @@
+"""ROA-CONS and other orderings: cost, search, selection and factors; critical paths."""

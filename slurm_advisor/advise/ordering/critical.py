@@ -1,0 +1,182 @@
+"""Move critical-path jobs forward among their owner's own, after the search has had its say."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from slurm_advisor.advise.ordering.factors import ceilings_of, factors_for, order_under
+from slurm_advisor.advise.ordering.paths import TOGETHER_S, Graphs, critical_paths
+from slurm_advisor.advise.ordering.reorder import RECIPE, Decision, outcome_under
+from slurm_advisor.advise.prediction.run_time import RunMemory, predict_with
+from slurm_advisor.compiled import Flags, Ints
+from slurm_advisor.model.settings import OrderSettings
+from slurm_advisor.scheduler.forecast import make_forecaster
+from slurm_advisor.scheduler.tables import NEVER, Queue
+
+_OWNERS_A_ROUND = 16  # each costs a forecast
+
+
+class Lifts(NamedTuple):
+    decision: Decision
+    searched: Ints  # by `decision.jobs`: the factors without these lifts
+    paths_s: Mapping[int, int]  # of the jobs that moved, by rank
+
+
+def lift_critical(
+    queue: Queue,
+    memory: RunMemory,
+    graphs: Graphs | None,
+    decision: Decision,
+    settings: OrderSettings,
+) -> Lifts:
+    unchanged = Lifts(decision, decision.advised.factors, {})
+    if graphs is None or not settings.critical_jobs:
+        return unchanged
+    predict_with(settings.predictor, memory, graphs.dependents, queue.now_s, False, RECIPE.likeness)
+    searched = np.zeros(len(queue.pending), np.int64)
+    searched[decision.ranks] = decision.advised.factors
+    line = _Line(queue, graphs, decision, settings, searched)
+    moved = [rank for owner in line.owners() for rank in line.serve(owner)]
+    if not moved:
+        return unchanged
+    final = line.decision(line.factors)
+    return Lifts(final, searched[final.ranks], {rank: int(line.paths_s[rank]) for rank in moved})
+
+
+class _Line:
+    """The advised order, as one owner after another changes it. A job is known by its rank."""
+
+    def __init__(
+        self, queue: Queue, graphs: Graphs, search: Decision, settings: OrderSettings, factors: Ints
+    ) -> None:
+        self._queue, self._graphs, self._search, self._settings = queue, graphs, search, settings
+        self._jobs, self._machine = queue.pending, queue.machine
+        self.factors, self._order = factors, order_under(self._jobs, factors)
+        self.paths_s, critical = critical_paths(graphs, self._jobs)
+        self._critical = critical & self._jobs["movable"]
+        self._yields = ~critical & self._jobs["movable"]
+        self._rivals_by_options: dict[tuple[int, int], Flags] = {}
+
+    def owners(self) -> list[int]:
+        """List those with a critical job behind one that is not. Standing lifts come first."""
+        owners, places = self._graphs.owners, self._order.argsort()
+        head = self._order[: self._settings.forecast_jobs]
+        head = head[self._yields[head]]
+        best = np.full(owners.max() + 1, NEVER)
+        np.minimum.at(best, owners[head], places[head])
+        behind = np.flatnonzero(self._critical & (places > best[owners]))
+        behind = behind[
+            np.lexsort((best[owners[behind]], self._graphs.previous_factor[behind] == 0))
+        ]
+        return list(dict.fromkeys(owners[behind].tolist()))[:_OWNERS_A_ROUND]
+
+    def serve(self, owner: int) -> list[int]:
+        """Move this owner's critical jobs if that is allowed and helps, and return them."""
+        own = self._graphs.owners == owner
+        order, moved = self._order.copy(), []
+        behind = order[np.argmax((own & self._yields)[order]) :]
+        candidates = behind[(own & self._critical)[behind]]
+        previous_factor = self._graphs.previous_factor > 0
+        by_merit = np.lexsort((-self.paths_s[candidates], ~previous_factor[candidates]))
+        for job in candidates[by_merit][: self._settings.critical_jobs].tolist():
+            place = int(np.argmax(order == job))
+            if (target := self._target(job, order[:place], own)) < place:
+                order[target : place + 1] = np.roll(order[target : place + 1], 1)
+                moved.append(job)
+        factors = self._factors_for(order) if moved else None
+        if factors is None or not (previous_factor[moved].any() or self._helps(factors, moved)):
+            return []
+        self.factors, self._order = factors, order_under(self._jobs, factors)
+        return moved
+
+    def decision(self, factors: Ints) -> Decision:
+        """Forecast Slurm's own order and these factors, over the jobs that either concerns."""
+        search, queue = self._search, self._queue
+        ranks = np.union1d(search.ranks, np.flatnonzero(factors))
+        jobs = self._jobs.take(ranks)
+        forecaster = make_forecaster(queue, jobs)
+        own = search.own
+        if len(ranks) > len(search.ranks):
+            own = outcome_under(forecaster, queue, jobs, np.zeros_like(ranks), RECIPE.goal)
+        jobs["due_s"] = np.minimum(jobs["due_s"], own.starts_s)
+        advised = outcome_under(forecaster, queue, jobs, factors[ranks], RECIPE.goal)
+        return Decision(ranks, jobs, own, advised, search.weight)
+
+    def _target(self, job: int, ahead: Ints, own: Flags) -> int:
+        """Return the place of the first job that it may displace, or its own."""
+        jobs, rivals = self._jobs, self._rivals(job)[ahead]
+        closed = rivals & ~own[ahead]
+        lenders = rivals & own[ahead] & self._may_lend(job)[ahead]
+        if lenders.any():
+            place = int(np.argmin(np.where(lenders, ahead, NEVER)))
+            closed[place:] &= ahead[place:] < ahead[place]
+        closed |= ahead <= jobs["barrier"][job]
+        targets = rivals & own[ahead] & self._yields[ahead]
+        targets[: np.flatnonzero(closed).max(initial=-1) + 1] = False
+        targets[self._settings.forecast_jobs :] = False
+        return int(np.argmax(targets)) if targets.any() else len(ahead)
+
+    def _may_lend(self, job: int) -> Flags:
+        """Mark the jobs behind which, if they are its owner's, it may pass other users' jobs.
+
+        It would have had such a job's rank, had it been submitted with no dependency. One that is
+        harder to start does not count: it could be kept waiting just to gather age.
+        """
+        jobs, options = self._jobs, self._machine.options
+        nodes = (options["end_member"] - options["first_member"]).take(
+            jobs["first_option"], mode="clip"
+        )
+        fits = np.equal if self._graphs.by_size else np.less_equal
+        lenders: Flags = (
+            jobs["movable"] & fits(jobs["cpus"], jobs["cpus"][job]) & (nodes >= nodes[job])
+        )
+        lenders &= jobs["eligible_s"] + TOGETHER_S >= self._graphs.submits_s[job]
+        return lenders
+
+    def _factors_for(self, order: Ints) -> Ints | None:
+        """Return None unless factors within the rules make Slurm follow this order exactly.
+
+        Factors come in steps, so jobs just ahead may need one too, to keep their places.
+        """
+        options, overlap, previous_factor = (
+            self._machine.options,
+            self._machine.overlap,
+            self._graphs.previous_factor,
+        )
+        jobs = self._jobs.take(np.arange(len(order)))
+        jobs["factor"] = np.where(previous_factor > 0, previous_factor, self.factors)
+        factors = factors_for(jobs, order, np.where(jobs["movable"], NEVER, 0), options, overlap)
+        if np.count_nonzero(factors) > self._settings.max_boosted_jobs:
+            return None
+        changed = np.flatnonzero(factors != self.factors)
+        most, gap = self._settings.max_site_factor, float(self._settings.max_fair_share_gap)
+        if (factors[changed] > ceilings_of(jobs[changed], jobs, options, overlap, most, gap)).any():
+            return None
+        wanted, found = order.argsort(), order_under(jobs, factors).argsort()
+        for job in changed.tolist():
+            if (((wanted < wanted[job]) != (found < found[job])) & self._rivals(job)).any():
+                return None
+        return factors if len(changed) else None
+
+    def _helps(self, factors: Ints, moved: list[int]) -> bool:
+        """Say whether the moved jobs start sooner in the forecast."""
+        ranks = np.union1d(self._search.ranks, np.flatnonzero(factors | self.factors))
+        jobs, places = self._jobs.take(ranks), np.isin(ranks, moved)
+        forecaster = make_forecaster(self._queue, jobs)
+        before, after = (
+            outcome_under(forecaster, self._queue, jobs, each[ranks], RECIPE.goal).starts_s
+            for each in (self.factors, factors)
+        )
+        return bool((before - after)[places].sum(dtype=float) > 0)
+
+    def _rivals(self, job: int) -> Flags:
+        """Mark the jobs with a partition that shares nodes with one of this job's."""
+        firsts, ends = self._jobs["first_option"], self._jobs["end_option"]
+        span = firsts[job], ends[job]
+        if span not in self._rivals_by_options:
+            partitions = self._machine.options["partition"]
+            shared = self._machine.overlap[partitions[slice(*span)]].any(axis=0)
+            so_far = np.concatenate(([0], shared[partitions].cumsum()))
+            self._rivals_by_options[span] = so_far[ends] > so_far[firsts]
+        return self._rivals_by_options[span]

@@ -1,0 +1,117 @@
+"""Who may pass whom. Jobs are indexed by their rank in Slurm's own order."""
+
+from slurm_advisor.compiled import Flags, Ints, Row, Table, inner, kernel, leaf, variable
+from slurm_advisor.scheduler.sorting import filled
+from slurm_advisor.scheduler.tables import NEVER
+
+
+@kernel
+def set_barriers(jobs: Table, options: Table, overlap: Flags, now_s: int, most_gap: float) -> None:
+    """Give each job the last rank ahead of it that it may not pass, or -1.
+
+    That is a job of a higher tier, or one that competes for its nodes and is of a higher QOS rank,
+    guarded, past its deadline or too far ahead in fair-share. A job that we may not move passes
+    nobody.
+    """
+    levels = 1
+    for job in jobs:
+        levels = max(levels, job.qos_rank + 1)
+    last_blocker = filled(len(overlap) * levels, variable(-1))
+    higher_tier, best_share = -1, 0.0
+    for rank in range(len(jobs)):
+        job = jobs[rank]
+        if rank and jobs[rank - 1].tier > job.tier:
+            higher_tier = rank - 1
+        job.barrier = higher_tier if job.movable else rank - 1
+        for option in range(job.first_option, job.end_option):
+            first = options[option].partition * levels
+            job.barrier = max(job.barrier, last_blocker[first + job.qos_rank])
+        best_share = max(best_share, job.fair_share)
+        if best_share - job.fair_share > most_gap:
+            job.barrier = _last_far_ahead(jobs, rank, options, overlap, most_gap)
+        blocks_below = levels if job.guarded or job.deadline_s <= now_s else job.qos_rank
+        for option in range(job.first_option, job.end_option if blocks_below else 0):
+            for partition in range(len(overlap)):
+                if overlap[options[option].partition, partition]:
+                    for qos_rank in range(blocks_below):
+                        last_blocker[partition * levels + qos_rank] = rank
+
+
+@inner
+def _last_far_ahead(jobs: Table, rank: int, options: Table, overlap: Flags, most_gap: float) -> int:
+    job = jobs[rank]
+    for ahead in range(rank - 1, job.barrier, -1):
+        if _is_far_ahead(jobs[ahead], job, most_gap) and compete(
+            job, jobs[ahead], options, overlap
+        ):
+            return ahead
+    return int(job.barrier)
+
+
+@inner
+def _is_far_ahead(other: Row, job: Row, most_gap: float) -> bool:
+    return bool(other.user != job.user and other.fair_share - job.fair_share > most_gap)
+
+
+@inner
+def compete(job: Row, other: Row, options: Table, overlap: Flags) -> bool:
+    for ours in range(job.first_option, job.end_option):
+        for theirs in range(other.first_option, other.end_option):
+            if overlap[options[ours].partition, options[theirs].partition]:
+                return True
+    return False
+
+
+@inner
+def _is_legal(jobs: Table, order: Ints) -> bool:
+    best_behind = NEVER
+    for position in range(len(order) - 1, -1, -1):
+        if best_behind <= jobs[order[position]].barrier:
+            return False
+        best_behind = min(best_behind, order[position])
+    return True
+
+
+@leaf
+def legalize(jobs: Table, order: Ints) -> None:
+    """Hold each job back until all that it may not pass have gone."""
+    if _is_legal(jobs, order):
+        return
+    for position in range(len(order)):
+        best_left = order[position]
+        for later in range(position, len(order)):
+            best_left = min(best_left, order[later])
+        chosen = position
+        while jobs[order[chosen]].barrier >= best_left:
+            chosen += 1
+        move(order, chosen, position)
+
+
+@leaf
+def move(order: Ints, source: int, target: int) -> None:
+    moved = order[source]
+    step = 1 if target > source else -1
+    for position in range(source, target, step):
+        order[position] = order[position + step]
+    order[target] = moved
+
+
+@inner
+def headroom(job: Row, guards: Table, options: Table, overlap: Flags, most_gap: float) -> int:
+    """Return the largest factor that keeps `job` below all above it that it may not pass.
+
+    Unlike a barrier this looks at every partition, where a job's priority may differ.
+    """
+    room = NEVER
+    for guard in guards:
+        outranks = guard.qos_rank > job.qos_rank
+        if not (outranks or guard.guarded or _is_far_ahead(guard, job, most_gap)):
+            continue
+        least_lead = 0 if outranks or guard.rank < job.rank else 1
+        for theirs in options[guard.first_option : guard.end_option]:
+            for ours in options[job.first_option : job.end_option]:
+                lead = guard.priority + theirs.priority_offset - job.priority - ours.priority_offset
+                competes = ours.tier == theirs.tier and overlap[ours.partition, theirs.partition]
+                if competes and lead >= least_lead and guard.rank != job.rank:
+                    room = min(room, max(0, lead - 1))
+    return room

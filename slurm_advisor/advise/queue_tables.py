@@ -1,0 +1,244 @@
+"""Lay a snapshot out as the kernels' tables, keeping the way back to each job."""
+
+from collections import Counter
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from slurm_advisor.advise import triage
+from slurm_advisor.advise.past import recall
+from slurm_advisor.advise.prediction.run_time import RunMemory
+from slurm_advisor.compiled import Table
+from slurm_advisor.model.advice import LeftAlone
+from slurm_advisor.model.coverage.reasons import rule_for_reason
+from slurm_advisor.model.coverage.table import AT_LIMIT, NOT_MODELLED
+from slurm_advisor.model.history import History
+from slurm_advisor.model.job import Job, JobState
+from slurm_advisor.model.ledger import Ledger
+from slurm_advisor.model.marks import is_our_factor
+from slurm_advisor.model.settings import Settings
+from slurm_advisor.model.snapshot import Snapshot
+from slurm_advisor.scheduler.held import held_by
+from slurm_advisor.scheduler.machine import MachineBuilder, NodeCandidates, fill_requests
+from slurm_advisor.scheduler.passes import rules_of
+from slurm_advisor.scheduler.tables import COUNT, JOB, NEVER, UNLIMITED_S, Queue
+
+_ARRAY_TASKS_PLANNED = 32
+_NEUTRAL_FAIR_SHARE = 0.5
+
+
+class QueuedJob(NamedTuple):
+    """A pending job, or one task of a pending array."""
+
+    place: tuple[int, int, int, int, int]  # sorts as Slurm does
+    job_id: str
+    job: Job
+    candidates: NodeCandidates
+    needs: tuple[tuple[int, int], ...]  # of limits and licences
+    is_stopped: bool  # no plan books it
+    why_fixed: str
+    factor: int
+    due_s: int
+    path_factor: int  # what it carries for a critical path, which `factor` leaves out
+
+
+@dataclass(frozen=True, slots=True)
+class QueueTables:
+    queue: Queue
+    memory: RunMemory
+    entries: list[QueuedJob]  # one for each row of `queue.pending`
+    left_alone: list[LeftAlone]
+    dependents: list[Job]  # of the users who have an entry
+    dependent_rows: Table
+
+
+def lay_out(
+    snapshot: Snapshot, history: History, ledger: Ledger, settings: Settings
+) -> QueueTables:
+    return _Layout(snapshot, ledger, settings).tables(history)
+
+
+class _Layout:
+    def __init__(self, snapshot: Snapshot, ledger: Ledger, settings: Settings) -> None:
+        self._snapshot, self._ledger, self._settings = snapshot, ledger, settings.order
+        self._partitions = snapshot.cluster.partitions
+        self._builder = MachineBuilder(snapshot.cluster)
+        self._triage = triage.Triage(snapshot, settings)
+        self._left_alone: list[LeftAlone] = []
+        self._users: dict[str, int] = {}
+        self._names: dict[str, int] = {}
+        tasks = [
+            (job.array.array_id, job.state)
+            for job in snapshot.jobs
+            if job.array and job.array.split
+        ]
+        self._split_tasks = Counter(tasks)
+        self._in_use: Counter[int] = Counter()  # by lane
+
+    def tables(self, history: History) -> QueueTables:
+        snapshot = self._snapshot
+        active = [job for job in snapshot.jobs if job.state is JobState.RUNNING]
+        running = self._common_table(active)
+        running["cpus"] = [job.request.cpus for job in active]
+        now_s = snapshot.taken_s
+        running["start_s"] = [min(job.start_s or now_s, now_s) for job in active]
+        held = held_by(active, running["start_s"] + running["limit_s"], self._builder)
+        for lane, amount in zip(
+            held["lane"].tolist(), held["amounts"][:, COUNT].tolist(), strict=True
+        ):
+            self._in_use[lane] += amount
+        waiting = (job for job in snapshot.jobs if job.state is not JobState.RUNNING)
+        entries = sorted(
+            (e for job in waiting for e in self._entries(job)), key=attrgetter("place")
+        )
+        pending = self._pending_table(entries)
+        waiters = {entry.job.user for entry in entries}
+        dependents = [
+            job for job in snapshot.jobs if job.dependency and not job.held and job.user in waiters
+        ]
+        dependent_rows = self._common_table(dependents)
+        dependent_rows["cpus"] = [job.request.cpus for job in dependents]
+        memory, users = recall(history, self._users, self._names, snapshot.taken_s)
+        machine, scheduler = self._builder.build(snapshot.taken_s), snapshot.cluster.scheduler
+        rules, fair_share = rules_of(scheduler), scheduler.fair_share_part
+        queue = Queue(snapshot.taken_s, machine, rules, fair_share, pending, running, held, users)
+        return QueueTables(queue, memory, entries, self._left_alone, dependents, dependent_rows)
+
+    def _entries(self, job: Job) -> list[QueuedJob]:
+        if why := self._triage.why_unplanned(job):
+            self._leave(job, why)
+            return []
+        ours = job.site_factor if job.site_factor and is_our_factor(job.site_factor) else 0
+        tier, priority, partitions = self._qos_rank_in_line(job)
+        candidates = self._builder.site(job.request, partitions)
+        best = self._partitions[partitions[0][0]].name
+        owner = (job.user, job.account, job.qos, best)
+        needs = self._builder.needs(candidates, owner, job.request.licenses)
+        why = self._triage.why_fixed(job) or self._why_unfit(job, candidates)
+        is_stopped = bool(self._triage.why_stopped(job)) or self._is_at_another_limit(job, needs)
+        booking = (candidates, needs, is_stopped)
+        place = (
+            -tier,
+            ours - priority,
+            job.submit_s,
+            job.array.array_id if job.array else job.raw_id,
+        )
+        if job.array is None or job.array.split:
+            task = job.array.first_tasks[0] if job.array and job.array.first_tasks else 0
+            entry = self._entry((*place, task), job.job_id, job, booking, why, ours)
+            self._leave(job, entry.why_fixed)
+            return [entry]
+        array = job.array
+        apart = self._split_tasks[array.array_id, JobState.PENDING]
+        count = _ARRAY_TASKS_PLANNED
+        if array.throttle:
+            running = self._split_tasks[array.array_id, JobState.RUNNING]
+            count = max(0, min(count, array.throttle - running - apart))
+        liftable = min(count, max(0, self._settings.max_split_tasks - apart))
+        rest = triage.ARRAY_REST if array.count > liftable else ""
+        self._leave(job, why or (rest if count else triage.THROTTLED))
+        if not count:  # it keeps its place in line, for when a task ends
+            booking, count, why = (candidates, needs, True), 1, triage.THROTTLED
+        reasons = [why] * liftable + [why or triage.ARRAY_REST] * (count - liftable)
+        return [
+            self._entry((*place, task), f"{array.array_id}_{task}", job, booking, reason, 0)
+            for task, reason in zip(array.first_tasks, reasons, strict=False)
+        ]
+
+    def _why_unfit(self, job: Job, candidates: NodeCandidates) -> str:
+        if job.request.gpu_type in self._builder.resources.uncounted_types:
+            return NOT_MODELLED
+        return "" if candidates.fits else triage.FITS_NOWHERE
+
+    def _is_at_another_limit(self, job: Job, needs: tuple[tuple[int, int], ...]) -> bool:
+        """Say whether Slurm names a limit, though none that we count is reached."""
+        capacity = self._builder.counters.capacity
+        return rule_for_reason(job.reason).why == AT_LIMIT and all(
+            self._in_use[lane] + amount <= capacity(lane) for lane, amount in needs
+        )
+
+    def _entry(
+        self,
+        place: tuple[int, int, int, int, int],
+        job_id: str,
+        job: Job,
+        booking: tuple[NodeCandidates, tuple[tuple[int, int], ...], bool],
+        why_fixed: str,
+        factor: int,
+    ) -> QueuedJob:
+        due_s, path_factor = NEVER, 0
+        if known := self._ledger.entries.get(job_id):
+            if known.fingerprint in ("", triage.fingerprint(job)):
+                due_s = NEVER if known.due_s is None else known.due_s
+                if factor and known.searched_factor is not None:
+                    path_factor, factor = factor, known.searched_factor
+            elif factor:
+                why_fixed = why_fixed or triage.EDITED
+        if why_fixed:
+            factor = path_factor = 0
+        return QueuedJob(place, job_id, job, *booking, why_fixed, factor, due_s, path_factor)
+
+    def _qos_rank_in_line(self, job: Job) -> tuple[int, int, tuple[tuple[int, int], ...]]:
+        """Return the job's best tier and its priority there, and the offsets of its partitions."""
+        priorities, index = dict(job.partition_priorities), self._builder.partition_index
+        places = [
+            (self._partitions[index[name]].tier, priorities.get(name, job.priority), index[name])
+            for name in self._triage.partitions_of(job)
+        ]
+        places.sort(reverse=True)
+        tier, best, _ = places[0]
+        return tier, best, tuple((partition, priority - best) for _, priority, partition in places)
+
+    def _leave(self, job: Job, why: str) -> None:
+        if why:
+            self._left_alone.append(LeftAlone(job.job_id, job.user, why))
+
+    def _pending_table(self, entries: list[QueuedJob]) -> Table:
+        jobs = [entry.job for entry in entries]
+        rows = self._common_table(jobs)
+        builder = self._builder
+        candidates_list = [
+            builder.without_nodes(e.candidates) if e.is_stopped else e.candidates for e in entries
+        ]
+        fill_requests(rows, candidates_list)
+        uses = [builder.uses(entry.needs) for entry in entries]
+        rows["first_use"], rows["end_use"] = np.array(uses, np.int64).reshape(-1, 2).T
+        rows["eligible_s"] = [job.eligible_s for job in jobs]
+        rows["tier"] = [-entry.place[0] for entry in entries]
+        rows["priority"] = [-entry.place[1] for entry in entries]
+        rows["factor"] = [entry.factor for entry in entries]
+        rows["due_s"] = [entry.due_s for entry in entries]
+        rows["movable"] = [not entry.why_fixed for entry in entries]
+        rows["guarded"] = list(map(self._triage.is_guarded, jobs))
+        rows["qos_rank"] = self._qos_ranks(jobs)
+        shares = [job.fair_share for job in jobs]
+        rows["fair_share"] = np.clip(shares, 0, 1) if any(shares) else _NEUTRAL_FAIR_SHARE
+        return rows
+
+    def _qos_ranks(self, jobs: list[Job]) -> list[int]:
+        accounts, priorities = self._triage.rules.accounts, {}
+        for names in {job.qos for job in jobs}:
+            best = accounts.best_qos(names)
+            priorities[names] = best.priority if best and not self._settings.pass_higher_qos else 0
+        levels = sorted(set(priorities.values()))
+        return [
+            len(levels) if triage.is_raised(job) else levels.index(priorities[job.qos])
+            for job in jobs
+        ]
+
+    def _common_table(self, jobs: list[Job]) -> Table:
+        users, names = self._users, self._names
+        rows = np.zeros(len(jobs), JOB)
+        rows["user"] = [users.setdefault(job.user, len(users)) for job in jobs]
+        rows["name"] = [names.setdefault(job.name, len(names)) for job in jobs]
+        rows["limit_s"] = [
+            min(job.time_limit_s or self._longest_s(job), UNLIMITED_S) for job in jobs
+        ]
+        return rows
+
+    def _longest_s(self, job: Job) -> int:
+        index = self._builder.partition_index
+        known = [self._partitions[index[name]] for name in job.partitions if name in index]
+        return max((each.max_time_s or UNLIMITED_S for each in known), default=UNLIMITED_S)

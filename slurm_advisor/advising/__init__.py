@@ -1,1 +1,0 @@
-"""The steps of `advise` between the model and the kernels."""

@@ -1,0 +1,159 @@
+"""Why a pending job waits. Slurm's word may be vague or old, so the model looks too."""
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+from slurm_advisor.analysis.explain.explanation import Cause
+from slurm_advisor.analysis.explain.shortage import (
+    counter_shortages,
+    exceeds_a_counter,
+    node_shortages,
+)
+from slurm_advisor.analysis.explain.waiting_job import WaitingJob
+from slurm_advisor.analysis.explain.words import duration, read_reason, request_in_words
+from slurm_advisor.formats.hostlist import fold
+from slurm_advisor.model.job import Job, JobState
+from slurm_advisor.model.snapshot import Snapshot
+from slurm_advisor.scheduler.tables import NEVER
+
+_MOST_AWAITED = 5
+
+
+class Diagnosis(NamedTuple):
+    cause: Cause
+    text: str
+    foreseeable: bool = False  # the model knows what stands in its way, and so when that ends
+
+
+def diagnose(waiting_job: WaitingJob) -> Diagnosis:
+    job, snapshot = waiting_job.job, waiting_job.snapshot
+    said = Diagnosis(*read_reason(job.reason))
+    if stopped := _stopped(job, snapshot, said):
+        return stopped
+    if snapshot.partial_view or not waiting_job.is_modelled or waiting_job.entry is None:
+        return said
+    if not waiting_job.fits:
+        return _without_nodes(waiting_job, said)
+    if said.cause is Cause.IMPOSSIBLE:
+        return said
+    if exceeds_a_counter(waiting_job):
+        return Diagnosis(Cause.IMPOSSIBLE, "By itself it is more than a limit or licence allows.")
+    if any(each.resource == "limit" for each in counter_shortages(waiting_job)):
+        text = said.text if said.cause is Cause.LIMIT else "It would pass a QOS or account limit."
+        return Diagnosis(Cause.LIMIT, text, True)
+    return said if said.cause is Cause.LIMIT else _in_contest(waiting_job, said)
+
+
+def _stopped(job: Job, snapshot: Snapshot, said: Diagnosis) -> Diagnosis | None:
+    """Find what keeps the job out of the contest for nodes. All of it shows in any view."""
+    now_s = snapshot.taken_s
+    partitions = [each for each in snapshot.cluster.partitions if each.name in job.partitions]
+    longest_s = max((each.max_time_s or NEVER for each in partitions), default=NEVER)
+    if job.reason == "DependencyNeverSatisfied":
+        return Diagnosis(Cause.IMPOSSIBLE, f"Its dependency {job.dependency} can no longer be met.")
+    if job.held and said.cause is not Cause.IMPOSSIBLE:  # Slurm holds some that it cannot run
+        by = {"JobHeldUser": "Its owner holds it", "JobHeldAdmin": "An administrator holds it"}
+        return Diagnosis(Cause.HOLD, f"{by.get(job.reason, 'It is held')}, until it is released.")
+    # A QOS may lift the partition's limit, so ours is no verdict once Slurm has given one.
+    if not job.reason and (job.time_min_s or job.time_limit_s or 0) > longest_s:
+        return Diagnosis(*read_reason("PartitionTimeLimit"))
+    if job.dependency:
+        text = f"It waits for other jobs: {job.dependency}.{_awaited(job, snapshot)}"
+        return Diagnosis(Cause.DEPENDENCY, text)
+    if job.eligible_s and job.eligible_s > now_s and not job.reservation:
+        return Diagnosis(
+            Cause.BEGIN_TIME, f"Its begin time is {duration(job.eligible_s - now_s)} away."
+        )
+    if partitions and not any(each.up for each in partitions):
+        return Diagnosis(Cause.PARTITION_DOWN, "Its partition is down, until an admin opens it.")
+    for each in snapshot.cluster.reservations:
+        if each.name == job.reservation and each.start_s > now_s:
+            text = f"Its reservation {each.name} begins in {duration(each.start_s - now_s)}."
+            return Diagnosis(Cause.RESERVATION, text)
+    return Diagnosis(*read_reason("JobArrayTaskLimit")) if is_throttled(job, snapshot) else None
+
+
+def is_throttled(job: Job, snapshot: Snapshot) -> bool:
+    """Say whether the running and the earlier tasks fill the throttle of the job's array."""
+    if not job.array or not job.array.throttle:
+        return False
+    before = sum(
+        each.array.count
+        for each in snapshot.jobs
+        if each.array and each.array.array_id == job.array.array_id and not each.held
+        if each.state is JobState.RUNNING or each.array.first_tasks < job.array.first_tasks
+    )
+    return before >= job.array.throttle
+
+
+def _awaited(job: Job, snapshot: Snapshot) -> str:
+    numbers, text = set(re.findall(r":(\d+)", job.dependency)), ""
+    awaited = [each for each in snapshot.jobs if re.split(r"[_+]", each.job_id)[0] in numbers]
+    for each in awaited[:_MOST_AWAITED]:
+        if each.state is not JobState.RUNNING:
+            text += f" Job {each.job_id} does not run yet."
+        elif each.start_s and each.time_limit_s:
+            left = duration(each.start_s + each.time_limit_s - snapshot.taken_s)
+            text += f" Job {each.job_id} runs for at most {left} more."
+    return text
+
+
+def _without_nodes(waiting_job: WaitingJob, said: Diagnosis) -> Diagnosis:
+    cluster = waiting_job.snapshot.cluster
+    nodes = tuple(replace(node, usable=True) for node in cluster.nodes)
+    mended = waiting_job.changed(waiting_job.job, replace(cluster, nodes=nodes))
+    if mended.entry and mended.fits:
+        machine, candidates = mended.queue.machine, mended.entry.candidates
+        out = {
+            cluster.nodes[lane].name
+            for option in machine.options[candidates.first_option : candidates.end_option]
+            for lane in machine.members[option["first_member"] : option["end_member"]]
+            if not cluster.nodes[lane].usable
+        }
+        text = f"It cannot start until drained or down nodes return: {fold(out)}."
+        return Diagnosis(Cause.NODES_DOWN, text)
+    if said.cause is Cause.RESOURCES:  # Slurm has found a layout that we did not
+        return said
+    wanted = request_in_words(waiting_job.job.request)
+    return Diagnosis(Cause.IMPOSSIBLE, f"Even when empty, its partition cannot give it {wanted}.")
+
+
+def _in_contest(waiting_job: WaitingJob, said: Diagnosis) -> Diagnosis:
+    if waiting_job.starts_now():
+        if said.cause in (Cause.PRIORITY, Cause.RESOURCES) or not waiting_job.job.reason:
+            text = "There is room for it, so it should start at Slurm's next pass."
+            return Diagnosis(Cause.STARTING, text, True)
+        return said
+    if reservation := _reservation_in_the_way(waiting_job):
+        return Diagnosis(Cause.RESERVATION, reservation, True)
+    lacks = node_shortages(waiting_job) or counter_shortages(waiting_job)
+    if said.cause is Cause.RESOURCES and lacks:
+        return said._replace(foreseeable=True)
+    if not waiting_job.ahead and lacks:
+        return Diagnosis(*read_reason("Resources"), True)
+    text = "Jobs of higher priority come first."
+    if not lacks:
+        text += " There is room for it now, but Slurm keeps that for them."
+    return Diagnosis(Cause.PRIORITY, text, True)
+
+
+def _reservation_in_the_way(waiting_job: WaitingJob) -> str:
+    cluster, now_s = waiting_job.snapshot.cluster, waiting_job.snapshot.taken_s
+    if not cluster.reservations:
+        return ""
+    start_s = waiting_job.start_if_first()
+    if (
+        waiting_job.changed(waiting_job.job, replace(cluster, reservations=())).start_if_first()
+        >= start_s
+    ):
+        return ""
+    # What holds it back last is the reservation at whose end it could start.
+    blocking = min(cluster.reservations, key=lambda each: abs(each.end_s - start_s))
+    ends = f"ends in {duration(blocking.end_s - now_s)}"
+    if blocking.start_s <= now_s:
+        return f"Reservation {blocking.name} holds what it needs, and {ends}."
+    return (
+        f"By its time limit it would run into reservation {blocking.name}, which begins in"
+        f" {duration(blocking.start_s - now_s)} and {ends}."
+    )

@@ -1,0 +1,91 @@
+"""When a pending job should start. `explain` and its benchmark both ask `estimate_start`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from slurm_advisor.advise.ordering.factors import order_under
+from slurm_advisor.advise.prediction.run_time import RunMemory
+from slurm_advisor.analysis.explain.draws import draw_runs
+from slurm_advisor.analysis.explain.playout import UNDECIDED, play
+from slurm_advisor.compiled import Ints
+from slurm_advisor.scheduler.forecast import forecast, make_forecaster
+from slurm_advisor.scheduler.tables import NEVER, Queue
+
+MOST_AHEAD = 5000
+_BEHIND = 100  # later jobs that are played too, since they take gaps
+_DRAWS = 15
+_WORK = 10_000_000  # for one draw, in jobs tested times nodes
+# The draws know neither the jobs still to come nor runs unlike any before, so we widen their
+# range: its near end by a factor, and its far end part of the way to the plan by time limits.
+_NEAR_FACTOR = 0.7
+_TOWARD_LIMITS = 0.25  # on a log scale
+_OVERTAKEN = 0.5  # more for the far end, where fair-share lets every newcomer pass the job
+_PASS_LAG_S = 60  # Slurm's passes do not follow each end at once
+
+
+class Estimate(NamedTuple):
+    """The true start should lie in the range four times in five."""
+
+    start_s: int
+    earliest_s: int
+    latest_s: int
+
+
+def estimate_start(queue: Queue, memory: RunMemory, index: int, seed: int = 0) -> Estimate | None:
+    """Estimate the start of `queue.pending[index]`. None if it lies too deep, or finds no room."""
+    line, target = in_line(queue, index, _BEHIND)
+    if target > MOST_AHEAD:
+        return None
+    waits_s = _drawn_starts(line, memory, target, seed) - queue.now_s
+    if waits_s.max() >= NEVER - queue.now_s:
+        return None
+    low_s, middle_s, high_s = np.quantile(waits_s, (0.1, 0.5, 0.9))
+    if queue.now_s + high_s < (by_limits_s := start_by_limits(queue, index)) < NEVER:
+        high_s = high_s ** (1 - _TOWARD_LIMITS) * (by_limits_s - queue.now_s) ** _TOWARD_LIMITS
+    high_s *= 1 + _OVERTAKEN * queue.fair_share_part * (1 - queue.pending["fair_share"][index])
+    spans_s = (middle_s, low_s * _NEAR_FACTOR, high_s + _PASS_LAG_S)
+    return Estimate(*(queue.now_s + round(span_s) for span_s in spans_s))
+
+
+def start_by_limits(queue: Queue, index: int) -> int:
+    """Return the start, or NEVER, in Slurm's own kind of plan: every job runs to its limit."""
+    line, target = in_line(queue, index)
+    line.pending["run_s"] = line.pending["limit_s"]
+    running = line.running
+    running["run_s"] = np.maximum(running["limit_s"], queue.now_s + 1 - running["start_s"])
+    return _planned_start(line, target)
+
+
+def in_line(queue: Queue, index: int, behind: int = 0) -> tuple[Queue, int]:
+    """Copy the queue in the order that our factors give it, up to a job, and find that job."""
+    order = order_under(queue.pending, queue.pending["factor"].copy())
+    target = int(np.flatnonzero(order == index)[0])
+    pending = queue.pending.take(order[: target + 1 + behind])
+    running = queue.running.take(np.arange(len(queue.running)))
+    return queue._replace(pending=pending, running=running), target
+
+
+def _drawn_starts(line: Queue, memory: RunMemory, target: int, seed: int) -> Ints:
+    pending, running = line.pending, line.running
+    # One user's jobs run long or short together, and each user's draws cover the whole range.
+    rng, shape = np.random.default_rng(seed), (_DRAWS, len(line.users))
+    luck = (rng.random(shape).argsort(axis=0) + rng.random(shape)) / _DRAWS
+    none_s, elapsed_s = np.zeros(len(pending), np.int64), line.now_s - running["start_s"]
+    pending_s = draw_runs(memory, pending, none_s, luck[:, pending["user"]])
+    running_s = draw_runs(memory, running, elapsed_s, luck[:, running["user"]])
+    passes = _WORK // (min(len(pending), max(1, line.rules.depth)) * len(line.machine.lanes))
+    starts_s = np.empty(_DRAWS, np.int64)
+    for draw in range(_DRAWS):
+        pending["run_s"], running["run_s"] = pending_s[draw], running_s[draw]
+        start_s = play(line, target, passes)
+        if start_s == UNDECIDED:  # too much to play out: one plan by these run times must do
+            start_s, passes = _planned_start(line, target), passes // 2
+        starts_s[draw] = start_s
+    return starts_s
+
+
+def _planned_start(line: Queue, target: int) -> int:
+    jobs = line.pending[: target + 1]
+    order = np.arange(len(jobs))
+    return int(forecast(make_forecaster(line, jobs), jobs, order, line.rules, line.now_s)[target])

@@ -1,0 +1,152 @@
+"""Put together all that can be said about one job: a pure function of what it is shown."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from slurm_advisor.analysis.explain.causes import Diagnosis, diagnose
+from slurm_advisor.analysis.explain.estimate import Estimate
+from slurm_advisor.analysis.explain.explanation import Cause, Explanation, Rival
+from slurm_advisor.analysis.explain.lookup import find_job, find_run
+from slurm_advisor.analysis.explain.shortage import counter_shortages, node_shortages
+from slurm_advisor.analysis.explain.suggestions import suggest
+from slurm_advisor.analysis.explain.waiting_job import WaitingJob
+from slurm_advisor.analysis.explain.words import amount, duration
+from slurm_advisor.cluster.store.effects import Effect
+from slurm_advisor.errors import InputError
+from slurm_advisor.formats.hostlist import fold
+from slurm_advisor.model.history import UNKNOWN, History, Run
+from slurm_advisor.model.job import Job, JobState
+from slurm_advisor.model.marks import is_our_factor, is_our_prefer
+from slurm_advisor.model.snapshot import Snapshot
+
+_MOST_LISTED = 10
+
+
+def explain(
+    snapshot: Snapshot, history: History, asked: str, effects: Sequence[Effect] = (), seed: int = 0
+) -> Explanation:
+    """Explain the job named `asked`. `effects` are the journal's, and may be of other jobs."""
+    snapshot, job = find_job(snapshot, asked)
+    now_s, ahead = snapshot.taken_s, tuple[Rival, ...]()
+    subject = job or find_run(history, asked)
+    if subject is None:
+        hidden = f"; {snapshot.partial_view}" if snapshot.partial_view else ""
+        raise InputError(f"job {asked} is neither in the queue nor in recent history{hidden}")
+    state = job.state.value if job else "ended"
+    summary = _of_run(subject, now_s) if isinstance(subject, Run) else _of_active(subject, now_s)
+    answer = Explanation(subject.job_id, now_s, state, subject.user, subject.name, summary)
+    if job and job.state is JobState.PENDING:
+        waiting_job = WaitingJob(snapshot, history, job, seed)
+        answer = _of_pending(answer, waiting_job, has_history=len(history) > 0)
+        ahead = answer.ahead
+    own = [
+        each
+        for each in effects
+        if (each.cluster, each.job_id, each.submit_s, each.applied)
+        == (snapshot.cluster.name, subject.job_id, subject.submit_s, True)
+    ]
+    return replace(
+        answer,
+        ahead=ahead[:_MOST_LISTED],
+        advisor=(*(_marks(job, ahead) if job else ()), *_journal(own)),
+        partial_view=snapshot.partial_view,
+        warnings=snapshot.warnings,
+    )
+
+
+def _of_pending(answer: Explanation, waiting_job: WaitingJob, has_history: bool) -> Explanation:
+    diagnosis = diagnose(waiting_job)
+    answer = replace(
+        answer,
+        summary=diagnosis.text,
+        cause=diagnosis.cause,
+        slurm_reason=waiting_job.job.reason,
+        never=diagnosis.cause is Cause.IMPOSSIBLE,
+        estimate=_estimate(waiting_job, diagnosis),
+        suggestions=suggest(waiting_job, diagnosis),
+    )
+    if diagnosis.foreseeable:
+        short = (*counter_shortages(waiting_job), *node_shortages(waiting_job))
+        count = sum(rival.tasks for rival in waiting_job.ahead)
+        answer = replace(answer, short=short, ahead=waiting_job.ahead, jobs_ahead=count)
+    return replace(answer, notes=tuple(_notes(answer, waiting_job, diagnosis, has_history)))
+
+
+def _estimate(waiting_job: WaitingJob, diagnosis: Diagnosis) -> Estimate | None:
+    if diagnosis.foreseeable:
+        return waiting_job.estimate()
+    job = waiting_job.job
+    if diagnosis.cause is not Cause.BEGIN_TIME or job.eligible_s is None:
+        return None
+    freed = waiting_job.changed(replace(job, eligible_s=waiting_job.snapshot.taken_s, reason=""))
+    estimate = freed.estimate() if diagnose(freed).foreseeable else None
+    return estimate and Estimate(*(max(time_s, job.eligible_s) for time_s in estimate))
+
+
+def _notes(
+    answer: Explanation, waiting_job: WaitingJob, diagnosis: Diagnosis, has_history: bool
+) -> Iterator[str]:
+    job = waiting_job.job
+    if waiting_job.snapshot.partial_view:
+        yield "What is ahead of it may be hidden, so no start is estimated or promised."
+    elif not waiting_job.is_modelled:
+        what = job.request.unmodelled or "its kind of request"
+        yield f"The model does not cover {what}, so no start is estimated or promised."
+    elif job.reservation:
+        yield "The model does not plan jobs inside reservations, so no start is estimated."
+    elif diagnosis.cause is Cause.LIMIT and not diagnosis.foreseeable:
+        yield "The model does not follow this limit, so no start is estimated."
+    elif diagnosis.foreseeable and answer.estimate is None:
+        yield "There is no estimate: it lies too deep in the queue, or no room is in sight."
+    if answer.estimate and diagnosis.cause is Cause.BEGIN_TIME:
+        yield "The estimate is its begin time, or its start in today's queue if that is later."
+    if answer.estimate and not has_history:
+        yield "There is no history of run times, so the estimate rests on time limits alone."
+    if answer.estimate and waiting_job.snapshot.cluster.scheduler.preempt_type:
+        yield "This cluster preempts jobs, which the estimate leaves out."
+
+
+def _of_active(job: Job, now_s: int) -> str:
+    if job.state is not JobState.RUNNING:
+        return "It neither waits nor runs: it is suspended, or in a state that we do not know."
+    start_s = job.start_s or now_s
+    nodes = fold(share.node for share in job.allocation)
+    text = f"It has run for {duration(now_s - start_s)}{f' on {nodes}' * bool(nodes)}"
+    text += f" with {amount('cpus', job.request.cpus)}"
+    if job.time_limit_s:
+        text += f", and has at most {duration(start_s + job.time_limit_s - now_s)} left"
+    return f"{text}."
+
+
+def _of_run(run: Run, now_s: int) -> str:
+    if not run.finished:
+        return f"It is not in the queue that we read, though accounting has it as {run.state}."
+    if UNKNOWN in (run.start_s, run.run_s):
+        return f"It ended as {run.state} before it started."
+    return (
+        f"It ended as {run.state} {duration(now_s - run.start_s - run.run_s)} ago, after waiting"
+        f" {duration(run.start_s - run.eligible_s)} and running {duration(run.run_s)}."
+    )
+
+
+def _marks(job: Job, ahead: Sequence[Rival]) -> Iterator[str]:
+    """Tell what the queue itself shows of our advice."""
+    passed_by = sum(rival.lifted for rival in ahead)
+    if is_our_factor(job.site_factor):
+        yield f"The advisor has raised its priority by {job.site_factor:,}."
+    elif job.state is JobState.PENDING and job.site_factor is not None:
+        passed = "" if passed_by or not ahead else ", and has lifted no job past it"
+        yield f"The advisor has not raised its priority{passed}."
+    if passed_by:
+        yield f"The advisor has lifted {passed_by:,} job{'s' * (passed_by > 1)} past it."
+    if is_our_prefer(job.prefer):
+        yield f"The advisor has asked Slurm to try these nodes first: {job.prefer}."
+
+
+def _journal(effects: Sequence[Effect]) -> Iterator[str]:
+    for effect in effects:
+        if effect.gain_s:
+            yield f"One round brought its forecast start forward by {duration(effect.gain_s)}."
+        if effect.loss_s:
+            yield f"One round put its forecast start back by {duration(effect.loss_s)}."
+        yield f"The advisor's last word on it: {effect.reason}."

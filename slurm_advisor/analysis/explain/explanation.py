@@ -1,0 +1,68 @@
+"""What `explain` answers. The fields are those of its JSON."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from slurm_advisor.analysis.explain.estimate import Estimate
+
+
+class Cause(StrEnum):
+    NONE = ""  # it does not wait
+    PRIORITY = "priority"
+    RESOURCES = "resources"
+    STARTING = "starting"
+    DEPENDENCY = "dependency"
+    BEGIN_TIME = "begin_time"
+    HOLD = "hold"
+    LIMIT = "limit"
+    RESERVATION = "reservation"
+    NODES_DOWN = "nodes_down"
+    PARTITION_DOWN = "partition_down"
+    IMPOSSIBLE = "impossible"
+    OTHER = "other"
+
+
+@dataclass(frozen=True, slots=True)
+class Shortage:
+    resource: str  # cpus, memory, gpus, nodes, licence or limit
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rival:
+    job_id: str
+    user: str
+    tasks: int
+    cpus: int
+    limit_s: int | None
+    lifted: bool  # ahead only by our advice
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    text: str
+    command: str
+    starts_now: bool = False
+    estimate: Estimate | None = None  # after the change, if it would still wait
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    job_id: str
+    taken_s: int
+    state: str  # pending, running, other or ended
+    user: str
+    name: str
+    summary: str
+    cause: Cause = Cause.NONE
+    slurm_reason: str = ""
+    never: bool = False  # as it stands
+    short: tuple[Shortage, ...] = ()
+    jobs_ahead: int | None = None
+    ahead: tuple[Rival, ...] = ()
+    estimate: Estimate | None = None
+    advisor: tuple[str, ...] = ()
+    suggestions: tuple[Suggestion, ...] = ()
+    notes: tuple[str, ...] = ()
+    partial_view: str = ""
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,35 @@
+"""Read what `explain` needs. Only the queue must be readable."""
+
+from dataclasses import replace
+
+from slurm_advisor.analysis.explain.lookup import find_job
+from slurm_advisor.cluster.slurm.backend import Backend
+from slurm_advisor.cluster.store.effects import Effect
+from slurm_advisor.cluster.store.folder import state_folder
+from slurm_advisor.cluster.store.record import read_record
+from slurm_advisor.errors import AdvisorError, SlurmError
+from slurm_advisor.model.history import History
+from slurm_advisor.model.job import JobState
+from slurm_advisor.model.settings import Settings
+from slurm_advisor.model.snapshot import Snapshot
+
+
+def read_cluster(backend: Backend, settings: Settings, asked: str) -> tuple[Snapshot, History]:
+    """Spare slurmdbd the question where the job already runs."""
+    snapshot = backend.snapshot()
+    _, job = find_job(snapshot, asked)
+    if not settings.history_days or (job and job.state is not JobState.PENDING):
+        return snapshot, History.of()
+    try:
+        return snapshot, backend.history(snapshot.taken_s - settings.history_days * 86_400)
+    except SlurmError as error:
+        warnings = (*snapshot.warnings, f"the history could not be read: {error}")
+        return replace(snapshot, warnings=warnings), History.of()
+
+
+def read_effects(settings: Settings, asked: str) -> list[Effect]:
+    """Return nothing where the state is closed to the caller, as it is to most users."""
+    try:
+        return read_record(state_folder(settings.state_dir), asked, most=0).effects
+    except (AdvisorError, OSError):
+        return []

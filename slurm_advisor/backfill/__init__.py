@@ -1,1 +1,0 @@
-"""The order of the queue: timeline, plans, search, and Slurm's own pass."""

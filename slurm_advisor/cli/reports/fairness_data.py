@@ -1,0 +1,60 @@
+"""A fairness report as JSON and as CSV."""
+
+from dataclasses import asdict, fields
+from typing import Any, TextIO
+
+from slurm_advisor.analysis.fairness.audit import Audit
+from slurm_advisor.analysis.fairness.impact import Moves, WouldWait
+from slurm_advisor.analysis.fairness.owner_figures import OwnerFigures
+from slurm_advisor.cli.reports.csv_text import write_csv
+from slurm_advisor.cli.reports.findings import findings
+
+_ADVISOR = {"applied": Moves, "observed": Moves, "replayed": WouldWait}
+_FLAT = [
+    field.name
+    for field in fields(OwnerFigures)
+    if field.name not in ("name", "behind", "trend_wait_s", *_ADVISOR)
+]
+
+
+def document(audit: Audit) -> dict[str, Any]:
+    scope = audit.scope
+    return {
+        "cluster": audit.cluster,
+        "scope": {"partition": scope.partition, "account": scope.account, "user": scope.user},
+        "findings": [finding.text for finding in findings(audit, {})],
+        "overall": asdict(audit.whole),
+        "trend": [asdict(step) for step in audit.trend],
+        "users": [_owner("user", user) | _of_user(user) for user in audit.users],
+        "accounts": [_owner("account", account) for account in audit.accounts],
+        "partial_view": audit.partial_view,
+        "notes": audit.notes,
+    }
+
+
+def _owner(kind: str, owner: OwnerFigures) -> dict[str, Any]:
+    return {
+        kind: owner.name,
+        **{name: getattr(owner, name) for name in _FLAT},
+        "behind": [{kind: name, "part": part} for name, part in owner.behind],
+    }
+
+
+def _of_user(user: OwnerFigures) -> dict[str, Any]:
+    advisor = {name: (each := getattr(user, name)) and asdict(each) for name in _ADVISOR}
+    return {"trend_wait_s": user.trend_wait_s, **advisor}
+
+
+def write_owners(file: TextIO, audit: Audit, kind: str) -> None:
+    """The columns are the same in every report, so that a spreadsheet can stack them."""
+    groups = _ADVISOR if kind == "user" else {}
+    nested = [(group, field.name) for group, shape in groups.items() for field in fields(shape)]
+    rows = (
+        [
+            each.name,
+            *(getattr(each, name) for name in _FLAT),
+            *(getattr(getattr(each, group), name, None) for group, name in nested),
+        ]
+        for each in (audit.users if kind == "user" else audit.accounts)
+    )
+    write_csv(file, [kind, *_FLAT, *("_".join(pair) for pair in nested)], rows)

@@ -1,0 +1,107 @@
+"""A replay as JSON, and its jobs as CSV."""
+
+from dataclasses import asdict
+from typing import Any, TextIO
+
+import numpy as np
+
+from slurm_advisor.cli.reports.csv_text import write_csv
+from slurm_advisor.replay.comparison import BandFigures, Figures, PolicyResult
+from slurm_advisor.replay.metrics import runs_of
+from slurm_advisor.replay.names import parts_of
+from slurm_advisor.replay.study import Study
+
+JOB_COLUMNS = ("job_id", "user", "submit", "start", "end", "cpus", "nodes")
+SHARING_COLUMNS = ("first_node", "lost_s", "interference")
+
+
+def document(study: Study, headline: str) -> dict[str, Any]:
+    subject = study.subject
+    jobs, nodes = subject.workload.jobs, subject.workload.cluster.nodes
+    return {
+        "jobs": len(jobs),
+        "skipped": sum(subject.skipped.values()),
+        "summary": headline,
+        "caveats": study.caveats,
+        "runs": study.runs,
+        "seed": study.settings.seed,
+        "predictor": study.settings.order.predictor,
+        "first_submit_s": int(jobs["eligible_s"][0]),
+        "last_submit_s": int(jobs["eligible_s"][-1]),
+        "cluster": {
+            "name": subject.cluster.name,
+            "source": subject.cluster_source,
+            "nodes": sum(node.usable for node in nodes),
+            "cpus": sum(node.cpus for node in nodes if node.usable),
+            "gpus": sum(node.gpus for node in nodes if node.usable),
+        },
+        "policies": {
+            name: _placed(study, name) | _policy(result) for name, result in study.policies.items()
+        },
+        **_conditions(study),
+        "nearness": asdict(study.nearness) if study.nearness else None,
+        "prediction": {name: asdict(error) for name, error in study.prediction.items()},
+        "skipped_by_reason": dict(subject.skipped),
+        "adjusted": dict(subject.workload.adjusted),
+        "not_modelled": [omission._asdict() for omission in study.omissions],
+        "notes": subject.notes,
+    }
+
+
+def _conditions(study: Study) -> dict[str, Any]:
+    if not (conditions := study.conditions):
+        return {}
+    return {
+        "interference": conditions.interference,
+        "slowdown": asdict(study.settings.placement.slowdown) if conditions.interference else None,
+        "queued_only": conditions.queued_only,
+        "usage_on_record": conditions.usages.measured,
+        "default_placement": study.settings.placement.method,
+    }
+
+
+def _placed(study: Study, name: str) -> dict[str, Any]:
+    policy, method = parts_of(name)
+    return {"policy": policy, "placement": method} if study.conditions else {}
+
+
+def _policy(result: PolicyResult) -> dict[str, Any]:
+    return {
+        "baseline": result.baseline,
+        **_figures(result.figures),
+        "users": asdict(result.users) if result.users else None,
+        "by_width": [_band(band, "cpus") for band in result.by_width],
+        "by_length": [_band(band, "run_s") for band in result.by_length],
+    }
+
+
+def _band(band: BandFigures, unit: str) -> dict[str, Any]:
+    bounds = {f"from_{unit}": band.least, f"below_{unit}": band.below}
+    return {**bounds, "jobs": band.jobs, **_figures(band.figures)}
+
+
+def _figures(figures: Figures) -> dict[str, Any]:
+    changes = {measure: asdict(change) for measure, change in figures.changes.items()}
+    return {**figures.means, "changes": changes}
+
+
+def write_jobs(file: TextIO, study: Study, policy: str) -> None:
+    """Write the first run. `submit` is when the job entered the model's queue."""
+    workload, schedule = study.first_workload, study.first_schedules[policy]
+    history, jobs = study.subject.history, workload.jobs
+    columns = [
+        history["job_id"][workload.rows],
+        history["user"][workload.rows],
+        jobs["eligible_s"],
+        schedule.starts_s,
+        schedule.starts_s + runs_of(workload, schedule),
+        jobs["cpus"],
+        schedule.nodes,
+    ]
+    header: tuple[str, ...] = JOB_COLUMNS
+    if study.conditions and (sharing := schedule.sharing):
+        names = np.array([node.name for node in workload.cluster.nodes], object)
+        modelled = np.full(len(jobs), "modelled" if study.conditions.interference else "off")
+        header += SHARING_COLUMNS
+        columns += names[sharing.nodes], sharing.lost_s, modelled
+    write_csv(file, header, zip(*(column.tolist() for column in columns), strict=True))

@@ -1,0 +1,81 @@
+"""Present the daemon's last round."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from slurm_advisor.cli.reports.terminal import counted, print_json, print_table, print_text
+from slurm_advisor.cli.reports.text import span
+from slurm_advisor.cli.reports.weight_tables import print_weights
+from slurm_advisor.cluster.store.status import Status
+
+_MOST_ROWS = 15
+_LATE_S = 300
+_MODES = {
+    "observe": "observes, and changes nothing",
+    "apply": "applies its advice",
+    "paused": "is paused, and changes nothing",
+}
+
+
+def headline(status: Status) -> str:
+    if status.advised_s is None:
+        return "no advice yet"
+    lifted = counted(sum(job.site_factor > 0 for job in status.jobs), "job")
+    verb = "lifts" if status.mode == "apply" else "would lift"
+    text = f"{verb} {lifted} of {status.pending:,} pending"
+    if status.before.mean_wait_s != status.after.mean_wait_s:
+        after, before = span(status.after.mean_wait_s), span(status.before.mean_wait_s)
+        text += f", for an expected mean wait of {after}, from {before}"
+    return text
+
+
+def print_status(
+    folder: Path, status: Status | None, *, runs: bool, owes_revert: bool, now_s: int, as_json: bool
+) -> None:
+    if as_json:
+        print_json(
+            {"running": runs, "state_dir": str(folder), **(asdict(status) if status else {})}
+        )
+        return
+    if status is None:
+        print_text(
+            "slurm-advisord is starting."
+            if runs
+            else f"slurm-advisord has not run with the state in {folder}. If it runs under another"
+            " account or config, use those."
+        )
+        return
+    if runs:
+        print_text(f"slurm-advisord (pid {status.pid}) {_MODES[status.mode]}.")
+    else:
+        print_text("slurm-advisord is not running.")
+        if owes_revert:
+            print_text("It did not take its values back: run slurm-advisor revert.", colour="red")
+    _print_round(status, runs, now_s)
+
+
+def _print_round(status: Status, runs: bool, now_s: int) -> None:
+    if status.rounds:
+        print_text(
+            f"Last round: {span(now_s - status.time_s)} ago, {status.round_s:.1f} s,"
+            f" {counted(status.written, 'change')}; {counted(status.rounds, 'round')} in all."
+        )
+    if runs and status.rounds and now_s > status.next_s + _LATE_S:
+        late = span(now_s - status.next_s)
+        print_text(f"The next is {late} late, or its disk is full: see its log.", colour="red")
+    if status.error:
+        failed = counted(status.failures, "round")
+        print_text(f"{failed} failed in a row: {status.error}", colour="red")
+    if status.config_error:
+        print_text(f"It kept its old settings: {status.config_error}", colour="red")
+    for warning in status.warnings:
+        print_text(f"Warning: {warning}", colour="yellow")
+    if not runs or status.advised_s is None:
+        return
+    print_text(f"On {status.cluster} it {headline(status)}. {status.verdict}")
+    if status.jobs:
+        print_text()
+        rows = [(j.job_id, j.user, j.site_factor, j.prefer or "-", j.reason) for j in status.jobs]
+        headers = ("Job", "User", "SiteFactor", "Prefer", "Why")
+        print_table(headers, rows, right={"SiteFactor"}, most=_MOST_ROWS)
+    print_weights(status.weights)

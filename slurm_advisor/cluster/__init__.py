@@ -1,0 +1,1 @@
+"""The live cluster, and what we keep of it."""

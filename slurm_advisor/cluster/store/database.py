@@ -1,0 +1,183 @@
+"""One private SQLite file in the state folder."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from slurm_advisor.cluster.store.folder import StateError, open_private, writer_lock
+from slurm_advisor.cluster.store.folder import state_folder as state_folder
+from slurm_advisor.errors import InputError
+
+DATABASE_NAME = "state.sqlite"
+DAMAGED_NAME = "state.sqlite.damaged"
+
+# The file itself may well be sound after these.
+_PASSING_FAULTS = (
+    *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR),
+    *(sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM),
+)
+
+# Entry N takes the schema from version N to N + 1. Append only: released files must still open.
+MIGRATIONS = (
+    """
+    CREATE TABLE journal (
+        id INTEGER PRIMARY KEY,
+        time_s INTEGER NOT NULL,
+        cluster TEXT NOT NULL,
+        job_id TEXT NOT NULL,
+        user TEXT NOT NULL,
+        submit_s INTEGER NOT NULL,
+        restarts INTEGER NOT NULL,
+        field TEXT NOT NULL,
+        old TEXT NOT NULL,
+        new TEXT NOT NULL,
+        reason TEXT NOT NULL,
+        outcome TEXT NOT NULL,
+        open INTEGER NOT NULL
+    );
+    CREATE INDEX journal_open ON journal (cluster, job_id, field) WHERE open;
+    CREATE INDEX journal_age ON journal (cluster, time_s);
+    CREATE TABLE ledger (
+        cluster TEXT NOT NULL,
+        job_id TEXT NOT NULL,
+        user TEXT NOT NULL,
+        submit_s INTEGER NOT NULL,
+        restarts INTEGER NOT NULL,
+        entry TEXT NOT NULL,
+        PRIMARY KEY (cluster, job_id)
+    );
+    CREATE TABLE effects (
+        cluster TEXT NOT NULL,
+        job_id TEXT NOT NULL,
+        user TEXT NOT NULL,
+        submit_s INTEGER NOT NULL,
+        applied INTEGER NOT NULL,
+        first_s INTEGER NOT NULL,
+        last_s INTEGER NOT NULL,
+        reason TEXT NOT NULL,
+        left_alone INTEGER NOT NULL,
+        site_factor INTEGER NOT NULL,
+        prefer TEXT NOT NULL,
+        start_before_s INTEGER,
+        start_after_s INTEGER,
+        lifts INTEGER NOT NULL,
+        gain_s INTEGER NOT NULL,
+        loss_s INTEGER NOT NULL,
+        lost_before_s INTEGER,
+        lost_after_s INTEGER,
+        PRIMARY KEY (job_id, cluster, submit_s, applied)
+    );
+    CREATE INDEX effects_age ON effects (last_s);
+    CREATE INDEX effects_unmoved ON effects (last_s) WHERE lifts + gain_s + loss_s = 0;
+    """,
+    """
+    CREATE TABLE usage (
+        cluster TEXT NOT NULL,
+        raw_id INTEGER NOT NULL,
+        node TEXT NOT NULL,
+        seen_s REAL NOT NULL,
+        span_s REAL NOT NULL,
+        cpu_time_s REAL NOT NULL,
+        used_memory_mib REAL NOT NULL,
+        io_bytes REAL,
+        cpu_wait_s REAL,
+        page_faults REAL,
+        cache_misses REAL,
+        PRIMARY KEY (cluster, raw_id, node)
+    );
+    CREATE INDEX usage_age ON usage (seen_s);
+    """,
+)
+
+
+class DamagedStateError(StateError, InputError):
+    pass
+
+
+@contextmanager
+def open_for_writing(folder: Path, wait_s: float = 0) -> Iterator[sqlite3.Connection]:
+    """Hold the writer's lock, creating or upgrading the state as needed."""
+    path = folder / DATABASE_NAME
+    with writer_lock(folder, wait_s), _explained(path):
+        if not path.exists():
+            # SQLite says why, if this fails.
+            with suppress(OSError):
+                os.close(open_private(path))
+        with closing(sqlite3.connect(path)) as database:
+            _migrate(database, path)
+            yield database
+
+
+@contextmanager
+def open_scratch(folder: Path, wait_s: float = 0) -> Iterator[sqlite3.Connection]:
+    """Stand in for state that cannot be written, with the open rows if they can be read."""
+    with ExitStack() as stack:
+        with suppress(StateError):
+            stack.enter_context(writer_lock(folder, wait_s))
+        scratch = stack.enter_context(closing(sqlite3.connect(":memory:")))
+        _migrate(scratch, folder)
+        with suppress(StateError, OSError), open_for_reading(folder) as database, scratch:
+            for row in database.execute("SELECT * FROM journal WHERE open"):
+                scratch.execute(f"INSERT INTO journal VALUES ({', '.join('?' * len(row))})", row)
+        yield scratch
+
+
+def check_writable(folder: Path) -> None:
+    """Raise StateError unless a write gets through."""
+    with open_for_writing(folder) as database:
+        database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def set_aside(folder: Path) -> Path:
+    """Make way for a new state file, keeping the damaged one."""
+    with writer_lock(folder):
+        (folder / f"{DATABASE_NAME}-journal").unlink(missing_ok=True)
+        return (folder / DATABASE_NAME).replace(folder / DAMAGED_NAME)
+
+
+@contextmanager
+def open_for_reading(folder: Path) -> Iterator[sqlite3.Connection]:
+    """Open the state without creating or upgrading any file. Missing state reads as empty."""
+    path = folder / DATABASE_NAME
+    with _explained(path), closing(sqlite3.connect(":memory:")) as copy:
+        if path.exists():
+            # Not mode=ro, which could not roll back the transaction of a killed writer.
+            uri = f"{path.absolute().as_uri()}?mode=rw"
+            with closing(sqlite3.connect(uri, uri=True)) as database:
+                if _version(database, path) == len(MIGRATIONS):
+                    yield database
+                    return
+                database.backup(copy)
+        _migrate(copy, path)
+        yield copy
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _PASSING_FAULTS:
+            raise StateError(f"{path}: {error}") from None
+        raise DamagedStateError(
+            f"{path}: the state file is damaged ({error}); move it away: revert works without it"
+        ) from None
+
+
+def _version(database: sqlite3.Connection, path: Path) -> int:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise InputError(
+            f"{path}: state version {version} is newer than this release reads"
+            f" ({len(MIGRATIONS)}); upgrade slurm-advisor"
+        )
+    return version
+
+
+def _migrate(database: sqlite3.Connection, path: Path) -> None:
+    for version in range(_version(database, path), len(MIGRATIONS)):
+        database.executescript(
+            f"BEGIN; {MIGRATIONS[version]} PRAGMA user_version = {version + 1}; COMMIT;"
+        )

@@ -1,0 +1,126 @@
+"""Average a policy's runs, and set them against the same runs of its baseline."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from slurm_advisor.replay.metrics import Band, Score, Users
+
+CONFIDENCE = 0.95
+REGULAR_JOBS = 20  # with fewer, a user's mean wait is mostly luck
+_SAME_S = 1.0
+_WORST_SHOWN = 5
+
+
+@dataclass(frozen=True, slots=True)
+class RelativeChange:
+    """As a part of the baseline's mean: -0.4 is 40% lower. One run gives no interval."""
+
+    change: float
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    means: dict[str, float]
+    changes: dict[str, RelativeChange]  # none where there is no baseline, or its figure is 0
+
+
+@dataclass(frozen=True, slots=True)
+class BandFigures:
+    least: int
+    below: int | None
+    jobs: int
+    figures: Figures
+
+
+@dataclass(frozen=True, slots=True)
+class UserWait:
+    user: str
+    jobs: int
+    mean_wait_s: float
+    baseline_mean_wait_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class UserOutcomes:
+    """How many of the regular users gain and lose."""
+
+    counted: int
+    wait_less: int
+    wait_equal: int
+    wait_more: int
+    worst_off: tuple[UserWait, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyResult:
+    baseline: str | None
+    figures: Figures
+    by_width: tuple[BandFigures, ...]
+    by_length: tuple[BandFigures, ...]
+    users: UserOutcomes | None
+
+
+def summarise(
+    name: str, baseline: str | None, scores: Mapping[str, Sequence[Score]], users: Users
+) -> PolicyResult:
+    own, base = scores[name], scores[baseline] if baseline else ()
+    return PolicyResult(
+        baseline,
+        figures_of([run.measures for run in own], [run.measures for run in base]),
+        _bands([run.by_width for run in own], [run.by_width for run in base]),
+        _bands([run.by_length for run in own], [run.by_length for run in base]),
+        _user_outcomes(own, base, users) if base else None,
+    )
+
+
+def paired_change(values: Sequence[float], baseline: Sequence[float]) -> RelativeChange:
+    """Put Student's interval on the mean of the run-by-run differences."""
+    differences = np.subtract(values, baseline) / fmean(baseline)
+    change, count = float(differences.mean()), len(differences)
+    if count == 1:
+        return RelativeChange(change, None, None)
+    from scipy.special import stdtrit  # slow to import
+
+    quantile = stdtrit(count - 1, (1 + CONFIDENCE) / 2)
+    margin = float(quantile * differences.std(ddof=1) / count**0.5)
+    return RelativeChange(change, change - margin, change + margin)
+
+
+def figures_of(own: list[dict[str, float]], base: list[dict[str, float]]) -> Figures:
+    means, changes = {}, {}
+    for measure in own[0]:
+        values, before = [run[measure] for run in own], [run[measure] for run in base]
+        means[measure] = fmean(values)
+        if any(before):
+            changes[measure] = paired_change(values, before)
+    return Figures(means, changes)
+
+
+def _bands(own: list[list[Band]], base: list[list[Band]]) -> tuple[BandFigures, ...]:
+    return tuple(
+        BandFigures(
+            band.least,
+            band.below,
+            band.jobs,
+            figures_of([run[at].measures for run in own], [run[at].measures for run in base]),
+        )
+        for at, band in enumerate(own[0])
+    )
+
+
+def _user_outcomes(own: Sequence[Score], base: Sequence[Score], users: Users) -> UserOutcomes:
+    after, before = (np.mean([run.user_waits_s for run in runs], axis=0) for runs in (own, base))
+    regular = (users.jobs >= REGULAR_JOBS).nonzero()[0]
+    added_s = (after - before)[regular]
+    less, more = int((added_s <= -_SAME_S).sum()), int((added_s >= _SAME_S).sum())
+    worst = regular[(-added_s).argsort(kind="stable")][: min(more, _WORST_SHOWN)]
+    worst_off = tuple(
+        UserWait(users.names[at], int(users.jobs[at]), float(after[at]), float(before[at]))
+        for at in worst
+    )
+    return UserOutcomes(len(regular), less, len(regular) - less - more, more, worst_off)

@@ -1,0 +1,265 @@
+"""Show a method the jobs that a pass of the model is about to start, and carry out its answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from slurm_advisor.advise.placement.choice import MOST_JOBS, Nodes, Prospects, StartingJobs
+from slurm_advisor.advise.placement.survey import (
+    NODE_ALLOCATION,
+    apportion,
+    blank_jobs,
+    blank_prospects,
+    survey,
+)
+from slurm_advisor.advise.prediction.run_time import (
+    LIKENESS,
+    RunMemory,
+    empty_memory,
+    predict,
+    remember,
+)
+from slurm_advisor.compiled import Flags, Floats, Ints, Row, Table, inner, leaf, variable
+from slurm_advisor.model.codes import codes_of
+from slurm_advisor.replay.interference import Sharing, share_of
+from slurm_advisor.scheduler.backfill_plan import apply_slot
+from slurm_advisor.scheduler.node_limits import has_node_limit
+from slurm_advisor.scheduler.passes import is_limited
+from slurm_advisor.scheduler.state import ClusterState
+from slurm_advisor.scheduler.tables import CPUS, GPUS, JOB, NEVER, record
+from slurm_advisor.scheduler.timeline import least_free
+from slurm_advisor.scheduler.workload import Workload
+
+# A job's predicted end, when to predict it anew, and the last scene in which it was to start.
+_GUESS = record("end_s stale_s choice", flags="shown")
+_COUNTS = record("choices learned least_wait_s interval_s")
+
+
+class ChoiceTables(NamedTuple):
+    jobs: StartingJobs  # these three have room for MOST_JOBS
+    prospects: Prospects
+    slots: Ints  # where each job is in the trial
+    classes: Floats  # by job, as they were known at its submission
+    people: Ints
+    memory: RunMemory
+    guesses: Table
+    counts: Table  # one row
+    allocations: Table  # from here on, scratch space
+    loads: Floats
+    sums: Floats
+    row: Table
+    widest: Ints
+    awaited: Flags
+    closed_at: Ints
+
+
+def make_choice_tables(
+    state: ClusterState, workload: Workload, classes: Floats, least_wait_s: int, interval_s: int
+) -> ChoiceTables:
+    nodes, counts = len(workload.cluster.nodes), np.zeros(1, _COUNTS)
+    people, names = codes_of(name for name, _ in workload.users)
+    counts["least_wait_s"], counts["interval_s"] = least_wait_s, interval_s
+    return ChoiceTables(
+        blank_jobs(MOST_JOBS),
+        blank_prospects(MOST_JOBS, nodes),
+        np.zeros(MOST_JOBS, np.int64),
+        classes,
+        people,
+        empty_memory(len(names)),
+        np.zeros(len(state.jobs), _GUESS),
+        counts,
+        np.empty(len(state.booked.shares), NODE_ALLOCATION),
+        np.zeros((nodes, 3)),
+        np.zeros((nodes, 3)),
+        np.zeros(1, JOB),
+        np.zeros(len(workload.machine.partitions), np.int64),
+        np.zeros(nodes, bool),
+        np.zeros(nodes, np.int64),
+    )
+
+
+@leaf
+def open_choice(
+    state: ClusterState, tables: ChoiceTables, sharing: Sharing, partitions: Table, depth: int
+) -> int:
+    """Lift the trial's starts that may be hinted off their nodes, and return how many.
+
+    `depth` is that of a main pass, and 0 for backfill. Return 0 where there is no choice.
+    """
+    count, nodes = _lift(state, tables), sharing.nodes
+    if not count:
+        return 0
+    _mark_waiting(state, tables, nodes, partitions, depth)
+    allocations = tables.allocations[: _list_allocations(state, tables, nodes, count)]
+    measured_s = state.clock[0].now_s - tables.counts[0].interval_s
+    _measure_loads(state, sharing, tables.loads, measured_s)
+    apportion(allocations, tables.loads, tables.sums, measured_s)
+    for at in range(count):
+        _measure_room(state, tables, at, len(nodes.speed))
+    if survey(
+        tables.jobs, count, nodes, allocations, tables.loads, tables.awaited, tables.prospects
+    ):
+        return count
+    close_choice(state, tables, count)
+    return 0
+
+
+@leaf
+def close_choice(state: ClusterState, tables: ChoiceTables, count: int) -> None:
+    """Book each lifted job on the node that is now its pick."""
+    for at in range(count):
+        slot = state.trial.slots[tables.slots[at]]
+        state.trial.shares[slot.first_share].lane = tables.jobs.pick[at]
+        apply_slot(state.timeline, state.trial.shares, slot, variable(-1))
+
+
+@inner
+def _lift(state: ClusterState, tables: ChoiceTables) -> int:
+    clock, counts, trial, shown = state.clock[0], tables.counts[0], state.trial, tables.jobs
+    for index in state.finished[counts.learned : clock.finished]:
+        job = state.jobs[index]
+        remember(
+            tables.memory, tables.people[job.user], job, state.facts[index].end_s - job.start_s
+        )
+    counts.learned, counts.choices, count = clock.finished, counts.choices + 1, 0
+    for position in range(trial.size[0]):
+        slot = trial.slots[position]
+        if slot.start_s > clock.now_s:
+            continue
+        job, share, guess = (
+            state.jobs[slot.job],
+            trial.shares[slot.first_share],
+            tables.guesses[slot.job],
+        )
+        guess.choice = counts.choices
+        _guess_end(tables, job, guess, clock.now_s, clock.now_s)
+        alone = slot.end_share - slot.first_share == 1 + job.end_use - job.first_use
+        may_hint = alone and job.movable and not (job.exclusive or job.whole_memory)
+        may_hint &= not has_node_limit(state.timeline, job)
+        waited_s = clock.now_s - job.eligible_s
+        if may_hint and count < MOST_JOBS and waited_s >= counts.least_wait_s:
+            apply_slot(state.timeline, trial.shares, slot, variable(1))
+            tables.slots[count], shown.key[count], shown.pick[count] = (
+                position,
+                slot.job,
+                share.lane,
+            )
+            shown.start_s[count], shown.run_s[count] = clock.now_s, guess.end_s - clock.now_s
+            shown.limit_s[count], shown.waited_s[count] = job.limit_s, waited_s
+            for axis in range(GPUS + 1):
+                shown.needs[count, axis] = share.amounts[axis]
+                shown.classes[count, axis] = tables.classes[slot.job, axis]
+            count += 1
+    return count
+
+
+@inner
+def _guess_end(tables: ChoiceTables, job: Row, guess: Row, start_s: int, now_s: int) -> None:
+    tables.row[0] = job
+    row = tables.row[0]
+    row.user, row.start_s = tables.people[job.user], start_s
+    predict(tables.memory, LIKENESS, tables.row, now_s, now_s > start_s)
+    guess.end_s = start_s + row.run_s
+    # Predicting every running job in every scene would take most of a replay's time.
+    guess.stale_s = min(guess.end_s, now_s + 1 + (now_s - start_s) // 4)
+
+
+@inner
+def _mark_waiting(
+    state: ClusterState, tables: ChoiceTables, nodes: Nodes, partitions: Table, depth: int
+) -> None:
+    """Find the nodes that wide jobs wait for, and from which start on a main pass had shut each."""
+    clock, counts, timeline, started = state.clock[0], tables.counts[0], state.timeline, 0
+    for node in range(len(tables.awaited)):
+        tables.awaited[node], tables.closed_at[node] = False, NEVER
+    for partition in range(len(partitions)):
+        tables.widest[partition] = 0
+    for index in state.queue[: clock.waiting]:
+        job = state.jobs[index]
+        if tables.guesses[index].choice == counts.choices:
+            started += 1
+            continue
+        if is_limited(timeline, job, clock.now_s):
+            continue
+        cpus = NEVER // 4 if job.exclusive or job.nodes > 1 else job.cpus
+        for option in timeline.options[job.first_option : job.end_option]:
+            if cpus > tables.widest[option.partition]:
+                tables.widest[option.partition] = cpus
+                span = partitions[option.partition]
+                members = timeline.members[span.first_member : span.end_member]
+                is_wide = False
+                for node in members:
+                    is_wide |= 2 * cpus > nodes.capacity[node, 0]
+                for node in members:
+                    tables.awaited[node] |= is_wide
+                    if depth:
+                        tables.closed_at[node] = min(tables.closed_at[node], started)
+
+
+@inner
+def _list_allocations(state: ClusterState, tables: ChoiceTables, nodes: Nodes, lifted: int) -> int:
+    """List the shares of the running jobs, and of the starting ones that we may not move."""
+    clock, trial, count, at = state.clock[0], state.trial, variable(0), 0
+    for index in state.running[: clock.running]:
+        job, guess, slot = state.jobs[index], tables.guesses[index], state.booked.slots[index]
+        if guess.stale_s <= clock.now_s:
+            _guess_end(tables, job, guess, job.start_s, clock.now_s)
+        count = _add_allocation(tables, nodes, state.booked.shares, slot, count)
+    for position in range(trial.size[0]):
+        if at < lifted and tables.slots[at] == position:
+            at += 1
+        elif trial.slots[position].start_s <= clock.now_s:
+            count = _add_allocation(tables, nodes, trial.shares, trial.slots[position], count)
+    return count
+
+
+@inner
+def _add_allocation(
+    tables: ChoiceTables, nodes: Nodes, shares: Table, slot: Row, count: int
+) -> int:
+    classes = tables.classes[slot.job]
+    for share in shares[slot.first_share : slot.end_share]:
+        if share.lane < len(nodes.speed):
+            allocation = tables.allocations[count]
+            allocation.node = share.lane
+            allocation.share = share.amounts[CPUS] / nodes.capacity[share.lane, CPUS]
+            allocation.start_s, allocation.end_s = slot.start_s, tables.guesses[slot.job].end_s
+            allocation.cpu, allocation.memory, allocation.io = classes[0], classes[1], classes[2]
+            count += 1
+    return count
+
+
+@inner
+def _measure_loads(state: ClusterState, sharing: Sharing, loads: Floats, measured_s: int) -> None:
+    """Stand in for the nodes' agents, whose last samples miss the newest jobs."""
+    for node in range(len(loads)):
+        loads[node, 0] = loads[node, 1] = loads[node, 2] = 0.0
+    for index in state.running[: state.clock[0].running]:
+        slot, usage = state.booked.slots[index], sharing.usages[index]
+        for share in state.booked.shares[slot.first_share : slot.end_share]:
+            if share.lane < len(loads) and slot.start_s <= measured_s:
+                part = share_of(state.jobs[index], slot, share, sharing.nodes)
+                for axis, use in enumerate((usage.activity, usage.footprint, usage.io)):
+                    loads[share.lane, axis] += part * use
+
+
+@inner
+def _measure_room(state: ClusterState, tables: ChoiceTables, at: int, nodes: int) -> None:
+    """Slurm goes by the time limit, and keeps to the partition in which it found room."""
+    timeline, position, room = state.timeline, tables.slots[at], tables.prospects.room[at]
+    slot = state.trial.slots[position]
+    job, found = state.jobs[slot.job], False
+    for node in range(nodes):
+        room[node, 0] = room[node, 1] = room[node, 2] = -1.0
+    for option in timeline.options[job.first_option : job.end_option]:
+        members = timeline.members[option.first_member : option.end_member]
+        for node in members:
+            found |= node == tables.jobs.pick[at]
+        if found:
+            for node in members:
+                if position < tables.closed_at[node] or node == tables.jobs.pick[at]:
+                    for kind in range(GPUS + 1):
+                        room[node, kind] = least_free(
+                            timeline.lanes[node], timeline.steps, slot.start_s, slot.until_s, kind
+                        )
+            break

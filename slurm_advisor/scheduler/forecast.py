@@ -1,0 +1,77 @@
+"""When jobs start if Slurm is given an order.
+
+Slurm's own pass, by time limits, says who starts now. The rest follow in a conservative plan
+by predicted run times, since Slurm plans afresh whenever a job ends.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from slurm_advisor.compiled import Ints, Table, kernel, variable
+from slurm_advisor.scheduler.backfill_plan import (
+    BackfillPlan,
+    apply_slot,
+    book_earliest,
+    make_plan,
+    open_slot,
+    unbook,
+)
+from slurm_advisor.scheduler.passes import backfill_pass
+from slurm_advisor.scheduler.sorting import filled
+from slurm_advisor.scheduler.tables import PassRules, Queue
+from slurm_advisor.scheduler.timeline import Timeline, make_timeline
+
+_UNPLANNED = -1
+_OVERRUN_S = 60  # how much longer we expect of a job that is past its limit
+
+
+class Forecaster(NamedTuple):
+    """`timeline` and `plan` hold the latest forecast."""
+
+    timeline: Timeline
+    plan: BackfillPlan
+    by_limits: Timeline
+    slurm_pass: BackfillPlan
+    tested: Ints
+    user_counts: Ints
+
+
+@kernel
+def make_forecaster(queue: Queue, jobs: Table) -> Forecaster:
+    count, bookings = len(jobs), filled(len(queue.machine.lanes), len(jobs))
+    ends_s = np.empty(len(queue.running), np.int64)
+    limit_ends_s = np.empty(len(queue.running), np.int64)
+    for index in range(len(ends_s)):
+        job = queue.running[index]
+        ends_s[index], limit_end_s = job.start_s + job.run_s, job.start_s + job.limit_s
+        limit_ends_s[index] = limit_end_s if limit_end_s > queue.now_s else queue.now_s + _OVERRUN_S
+    timeline = make_timeline(queue.machine, queue.held, ends_s, jobs, bookings)
+    by_limits = make_timeline(queue.machine, queue.held, limit_ends_s, jobs, bookings)
+    plan, slurm_pass = make_plan(timeline, jobs, count), make_plan(by_limits, jobs, count)
+    tested, user_counts = np.empty(count, np.int64), filled(len(queue.users), variable(0))
+    return Forecaster(timeline, plan, by_limits, slurm_pass, tested, user_counts)
+
+
+@kernel
+def forecast(
+    forecaster: Forecaster, jobs: Table, order: Ints, rules: PassRules, now_s: int
+) -> Ints:
+    """Return each job's expected start, or NEVER."""
+    timeline, plan, by_limits, slurm_pass, tested, user_counts = forecaster
+    backfill_pass(by_limits, slurm_pass, jobs, order, rules, now_s, tested, user_counts)
+    starts_s = filled(len(jobs), variable(_UNPLANNED))
+    unbook(timeline, plan, variable(0))
+    for started in slurm_pass.slots[: slurm_pass.size[0]]:
+        if started.start_s == now_s:
+            slot = open_slot(plan, started.job, now_s, jobs[started.job].run_s, now_s)
+            for share in range(started.first_share, started.end_share):
+                plan.shares[slot.end_share] = slurm_pass.shares[share]
+                slot.end_share += 1
+            apply_slot(timeline, plan.shares, slot, variable(-1))
+            starts_s[started.job] = now_s
+    unbook(by_limits, slurm_pass, variable(0))
+    for index in order:
+        if starts_s[index] == _UNPLANNED:
+            starts_s[index] = book_earliest(timeline, plan, jobs, index, now_s)
+    return starts_s

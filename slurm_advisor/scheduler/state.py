@@ -1,0 +1,249 @@
+"""The modelled cluster's state, and the three things that happen to a job."""
+
+from math import exp
+from typing import NamedTuple
+
+import numpy as np
+
+from slurm_advisor.compiled import Ints, Row, Table, leaf, variable
+from slurm_advisor.scheduler.backfill_plan import (
+    SLOT,
+    BackfillPlan,
+    apply_slot,
+    make_plan,
+    most_shares,
+)
+from slurm_advisor.scheduler.tables import CPUS, NEVER, SHARE, record
+from slurm_advisor.scheduler.timeline import BEGINNING, Timeline, make_timeline
+from slurm_advisor.scheduler.workload import Workload
+
+_INDEX_BITS = 24
+MOST_JOBS = 1 << _INDEX_BITS
+_PRIORITY_BITS = 32
+
+CLOCK = record(
+    # How many jobs have arrived, wait, run and have ended.
+    "now_s arrived waiting running finished "
+    # When each scheduler next runs, or NEVER while it has no cause to.
+    "main_s last_main_s full_main_s backfill_s "
+    # When priorities are next set, and when the driver next gets its turn to advise.
+    "calc_s poll_s "
+    # When users were last ranked, and when a job last arrived or ended.
+    "ranked_s event_s",
+)
+# `fixed_priority` is the part that neither age nor usage changes.
+FACT = record("run_s end_s tier_rank preempt_class preemptions", floats="fixed_priority")
+# `usage` is as of `settled_s`, in decayed CPU-seconds; `cpus` are in use now.
+ACCOUNT = record("cpus settled_s", floats="usage fair_share")
+
+
+class PriorityWeights(NamedTuple):
+    age: float
+    fair_share: float
+    max_age_s: float
+    decay_per_s: float
+
+
+class ClusterState(NamedTuple):
+    clock: Table  # one row
+    timeline: Timeline  # running jobs until their limits
+    trial: BackfillPlan  # the bookings of one pass
+    booked: BackfillPlan  # a slot for each job, and room for its shares
+    jobs: Table
+    facts: Table  # what no scheduler may read
+    queue: Ints  # waiting jobs, best first
+    keys: Ints  # their sort keys
+    running: Ints  # a heap, by end
+    finished: Ints
+    users: Table
+    weights: PriorityWeights
+
+
+def make_state(workload: Workload, weights: PriorityWeights, reservations: int) -> ClusterState:
+    """Make an idle cluster on which at most `reservations` future starts are booked at once."""
+    machine, count = workload.machine, len(workload.jobs)
+    jobs = workload.jobs.take(np.arange(count))
+    most_running = min(count, sum(node.cpus for node in workload.cluster.nodes))
+    bookings = np.minimum(machine.lanes["amounts"][:, CPUS], most_running) + reservations + 1
+    timeline = make_timeline(machine, np.zeros(0, SHARE), np.zeros(0, np.int64), jobs, bookings)
+    trial = make_plan(timeline, jobs, min(count, most_running + reservations))
+    slots = np.zeros(count, SLOT)
+    shares = np.empty(_set_aside_shares(jobs, slots, len(machine.lanes)), SHARE)
+    clock, facts = np.zeros(1, CLOCK), np.zeros(count, FACT)
+    clock["now_s"] = clock["last_main_s"] = clock["ranked_s"] = BEGINNING
+    for field in ("main_s", "full_main_s", "backfill_s", "calc_s", "poll_s"):
+        clock[field] = NEVER
+    facts["run_s"] = workload.true_runs_s
+    facts["tier_rank"] = np.unique(-jobs["tier"], return_inverse=True)[1].clip(max=127)
+    users = np.zeros(len(workload.users), ACCOUNT)
+    users["fair_share"] = 1.0
+    queue, keys, running, finished = np.zeros((4, count), np.int64)
+    booked = BackfillPlan(slots, shares, np.zeros(1, np.int64))
+    return ClusterState(
+        clock, timeline, trial, booked, jobs, facts, queue, keys, running, finished, users, weights
+    )
+
+
+@leaf
+def _set_aside_shares(jobs: Table, slots: Table, lanes: int) -> int:
+    total = 0
+    for index in range(len(jobs)):
+        slot = slots[index]
+        slot.job, slot.first_share, slot.end_share = index, total, total
+        total += most_shares(jobs[index], lanes)
+    return total
+
+
+@leaf
+def set_priority(job: Row, fact: Row, user: Row, weights: PriorityWeights, now_s: int) -> None:
+    age = min(1.0, (now_s - job.eligible_s) / weights.max_age_s)
+    job.fair_share = user.fair_share
+    own = fact.fixed_priority + weights.age * age + weights.fair_share * user.fair_share
+    job.priority = max(1, int(own))
+
+
+@leaf
+def sort_key(fact: Row, priority: int, index: int) -> int:
+    """Pack tier, priority and age into one number. `index_of` gets the job back."""
+    highest = (1 << _PRIORITY_BITS) - 1
+    rank: int = (fact.tier_rank << _PRIORITY_BITS) + highest - min(priority, highest)
+    return (rank << _INDEX_BITS) + index
+
+
+def index_of(keys: Ints) -> Ints:
+    return keys & (MOST_JOBS - 1)
+
+
+@leaf
+def enqueue(state: ClusterState, index: int) -> None:
+    clock, job, fact = state.clock[0], state.jobs[index], state.facts[index]
+    job.start_s = NEVER
+    set_priority(job, fact, state.users[job.user], state.weights, clock.now_s)
+    key, position = sort_key(fact, job.priority, index), clock.waiting
+    while position and state.keys[position - 1] > key:
+        state.keys[position] = state.keys[position - 1]
+        state.queue[position] = state.queue[position - 1]
+        position -= 1
+    state.keys[position], state.queue[position] = key, index
+    clock.waiting += 1
+
+
+@leaf
+def drop_started(state: ClusterState) -> None:
+    clock, kept = state.clock[0], 0
+    for position in range(clock.waiting):
+        if state.jobs[state.queue[position]].start_s == NEVER:
+            state.queue[kept], state.keys[kept] = state.queue[position], state.keys[position]
+            kept += 1
+    clock.waiting = kept
+
+
+@leaf
+def begin(state: ClusterState, index: int) -> None:
+    """Start a job whose slot is already on the timeline."""
+    clock, job, fact = state.clock[0], state.jobs[index], state.facts[index]
+    job.start_s, job.factor, fact.end_s = clock.now_s, 0, clock.now_s + fact.run_s
+    charge(state.users[job.user], state.weights, clock.now_s, job.cpus)
+    clock.running += 1
+    _place_in_heap(state.running, state.facts, clock.running, clock.running - 1, index)
+
+
+@leaf
+def stop(state: ClusterState, position: int) -> int:
+    """Take the job at a position of the heap off its nodes, and return it."""
+    clock, index = state.clock[0], int(state.running[position])
+    job = state.jobs[index]
+    apply_slot(state.timeline, state.booked.shares, state.booked.slots[index], variable(1))
+    charge(state.users[job.user], state.weights, clock.now_s, -job.cpus)
+    clock.running -= 1
+    if position < clock.running:
+        last = state.running[clock.running]
+        _place_in_heap(state.running, state.facts, clock.running, position, last)
+    return index
+
+
+@leaf
+def reorder_running(state: ClusterState) -> None:
+    """Mend the heap after ends have changed."""
+    for position in range(1, state.clock[0].running):
+        _place_in_heap(state.running, state.facts, position + 1, position, state.running[position])
+
+
+@leaf
+def _place_in_heap(heap: Ints, facts: Table, size: int, hole: int, index: int) -> None:
+    end_s = facts[index].end_s
+    while hole and facts[heap[(hole - 1) // 2]].end_s > end_s:
+        heap[hole], hole = heap[(hole - 1) // 2], (hole - 1) // 2
+    while 2 * hole + 1 < size:
+        child = 2 * hole + 1
+        if child + 1 < size and facts[heap[child + 1]].end_s < facts[heap[child]].end_s:
+            child += 1
+        if facts[heap[child]].end_s >= end_s:
+            break
+        heap[hole], hole = heap[child], child
+    heap[hole] = index
+
+
+@leaf
+def charge(user: Row, weights: PriorityWeights, now_s: int, more_cpus: int) -> None:
+    """Bring a user's decayed usage up to now, then change the CPUs that they hold."""
+    if user.usage or user.cpus:
+        kept = exp(-weights.decay_per_s * (now_s - user.settled_s))
+        user.usage = user.usage * kept + user.cpus * (1 - kept) / weights.decay_per_s
+    user.settled_s = now_s
+    user.cpus += more_cpus
+
+
+@leaf
+def next_event_s(state: ClusterState) -> int:
+    clock, soonest_s = state.clock[0], NEVER
+    if clock.arrived < len(state.jobs):
+        soonest_s = state.jobs[clock.arrived].eligible_s
+    if clock.running:
+        soonest_s = min(soonest_s, state.facts[state.running[0]].end_s)
+    return soonest_s
+
+
+@leaf
+def finish_due(state: ClusterState) -> int:
+    """End the jobs whose time has come, and return how many."""
+    clock = state.clock[0]
+    before: int = clock.finished
+    while clock.running and state.facts[state.running[0]].end_s <= clock.now_s:
+        state.finished[clock.finished] = stop(state, variable(0))
+        clock.finished += 1
+    return int(clock.finished - before)
+
+
+@leaf
+def is_arrival_due(clock: Row, jobs: Table) -> bool:
+    return bool(clock.arrived < len(jobs) and jobs[clock.arrived].eligible_s <= clock.now_s)
+
+
+@leaf
+def copy_slot(source: BackfillPlan, slot: Row, target: BackfillPlan) -> None:
+    """Copy a slot and its shares to its job's own place."""
+    kept = target.slots[slot.job]
+    kept.start_s, kept.from_s, kept.until_s = slot.start_s, slot.from_s, slot.until_s
+    kept.end_share = kept.first_share
+    for share in range(slot.first_share, slot.end_share):
+        target.shares[kept.end_share] = source.shares[share]
+        kept.end_share += 1
+
+
+@leaf
+def commit_trial(state: ClusterState) -> int:
+    """Start the jobs that a pass booked for now, forget its reservations, and count the starts."""
+    started, trial = 0, state.trial
+    for position in range(trial.size[0] - 1, -1, -1):
+        slot = trial.slots[position]
+        if slot.start_s > state.clock[0].now_s:
+            apply_slot(state.timeline, trial.shares, slot, variable(1))
+        else:
+            copy_slot(trial, slot, state.booked)
+            begin(state, slot.job)
+            started += 1
+    trial.size[0] = 0
+    if started:
+        drop_started(state)
+    return started

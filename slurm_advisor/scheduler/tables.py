@@ -1,0 +1,103 @@
+"""The arrays that kernels work on.
+
+A *lane* is anything that jobs use up: a node, or a counter such as a licence or a user's
+limit. What a lane has, and what a job takes of it, is a vector of `RESOURCES` amounts. A counter
+uses only the first.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from slurm_advisor.compiled import Flags, Ints, Table
+
+NEVER = 1 << 61
+UNLIMITED_S = 365 * 86_400  # what Slurm's backfill assumes for a job with no limit
+WHOLE_NODE = 1 << 36  # more CPUs than any lane has, so that booking it shuts out all else
+
+# The places in a vector. GPUS counts all types; those after SHARDS count one type each.
+CPUS, MEMORY, GPUS, SHARDS, FIRST_GPU_TYPE = range(5)
+RESOURCES = 7  # with its time, a step of the timeline then fills one cache line
+COUNT = CPUS
+Amounts = tuple[int, ...]
+
+
+def record(ints: str, floats: str = "", flags: str = "", vectors: str = "") -> np.dtype[np.void]:
+    """Make a row type from field names."""
+    vector = np.dtype((np.int64, RESOURCES))
+    kinds = ((ints, np.int64), (vectors, vector), (floats, np.float64), (flags, np.bool_))
+    return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
+
+
+def counted(amount: int) -> Amounts:
+    """Return a counter's amount as a vector."""
+    return (amount, *[0] * (RESOURCES - 1))
+
+
+# A limit that `counts_nodes` keeps a list of stays in place of steps. The last three are scratch.
+LANE = record(
+    "first_step end_step first_stay mark room spare",
+    vectors="amounts",
+    flags="pool withdrawn is_node counts_nodes",
+)
+# One partition that a job may run in, with the nodes there that suit it.
+OPTION = record("partition first_member end_member tier priority_offset")
+PARTITION = record("first_member end_member", flags="closed")
+USE = record("lane amount")
+# What a job holds on one lane. `job` indexes the running jobs.
+SHARE = record("lane job", vectors="amounts")
+# A time when a lane is shut, or partly taken, by one of Slurm's reservations.
+CLOSURE = record("lane start_s end_s", vectors="amounts")
+# Decayed totals over a user's finished jobs.
+USER = record("", "waited_s used_cpu_s")
+JOB = record(
+    # The request. A job that spreads takes `cpus` in units of `task_cpus` from any nodes;
+    # any other divides them evenly over `nodes`. `per_node` is all else that it takes on each.
+    "cpus nodes task_cpus cpu_memory limit_s "
+    "first_option end_option first_use end_use "
+    # Its place in the queue. `priority` is Slurm's own, without our `factor`. No job may be
+    # lifted past one of greater `qos_rank`, nor past one that is `guarded`.
+    "user name eligible_s start_s tier priority qos_rank factor due_s "
+    # Filled in by each round: the predicted run time, its rank, the last rank that it may not
+    # pass, and the start past which our advice would delay it too long.
+    "run_s rank barrier deadline_s",
+    vectors="per_node",
+    floats="fair_share weight",
+    flags="spreads exclusive whole_memory movable guarded",
+)
+
+
+class Machine(NamedTuple):
+    """What stays the same from one round to the next. Nodes come first among the lanes."""
+
+    lanes: Table
+    members: Ints  # lists of nodes in the order that Slurm tries them, then room for one more
+    options: Table
+    uses: Table
+    partitions: Table
+    overlap: Flags  # which partitions share nodes
+    closures: Table
+
+
+class PassRules(NamedTuple):
+    """How one backfill pass behaves."""
+
+    depth: int
+    user_depth: int
+    reservations: int  # EASY backfill is 1
+    window_s: int
+    resolution_s: int
+    whole_nodes: bool
+
+
+class Queue(NamedTuple):
+    """All that a round of advice may know."""
+
+    now_s: int
+    machine: Machine
+    rules: PassRules
+    fair_share_part: float  # of the site's priority weights
+    pending: Table  # eligible jobs in Slurm's own order, so a row's index is its rank
+    running: Table
+    held: Table  # the running jobs' shares
+    users: Table

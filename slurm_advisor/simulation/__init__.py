@@ -1,1 +1,0 @@
-"""A model of Slurm, the policies that run on it, and their figures."""

@@ -1,0 +1,93 @@
+"""Record and replay what Slurm's commands answer on the scenario.
+
+To cover another release, name it in TEST_SLURM_ROOT (docs/test-cluster.md) and run, as root:
+
+    python -m tests.cluster.slurm.recording
+"""
+
+import json
+import os
+import re
+import socket
+import time
+
+from slurm_advisor.cluster.slurm.commands import CommandsBackend
+from slurm_advisor.cluster.slurm.runner import Output, Runner
+from tests.cluster.slurm import scenario
+from tests.support.cluster import LiveCluster
+from tests.support.commands import ROOT
+
+RECORDED = ROOT / "tests" / "recorded"
+RELEASES = sorted(path.parent.name for path in RECORDED.glob("*/commands.json"))
+MARK = "x5eedx"
+
+
+def _key(argv):
+    command = re.sub(r".*/pyslurm_child\.py", "pyslurm", " ".join(argv))
+    return re.sub(r"now-\d+", "now-SECONDS", command)
+
+
+class Recorder:
+    """Runs the commands, as `user` if one is given."""
+
+    docker = None
+
+    def __init__(self, user=None):
+        self.answers = {}
+        self._become = ["runuser", "-u", user, "--"] if user else []
+
+    def run(self, argv, *stdin, **options):
+        output = Runner().run([*self._become, *argv], *stdin, **options)
+        self.answers[_key(argv)] = output._replace(stdout=output.stdout.split("\n"))._asdict()
+        return output
+
+    def save(self, cluster, version, name="commands"):
+        """Leave out what names this machine."""
+        path = RECORDED / version.rpartition(".")[0] / f"{name}.json"
+        path.parent.mkdir(exist_ok=True)
+        text = json.dumps(self.answers, indent=1).replace(str(cluster.dir), "/cluster")
+        text = text.replace(os.environ.get("TEST_SLURM_ROOT", ""), "")
+        host = re.escape(socket.gethostname().partition(".")[0])
+        text = re.sub(rf"(?<=[= ]){host}(?=[(:\"]| is )", "localhost", text)
+        path.write_text(re.sub(r"OS=Linux .*? RealMemory", "OS=Linux RealMemory", text) + "\n")
+        print(path)
+
+
+class Player:
+    """`edit(command, stdout)` changes an answer, to stage a race or another spelling."""
+
+    docker = None
+
+    def __init__(self, release, edit=lambda command, stdout: stdout, name="commands"):
+        self.answers = json.loads((RECORDED / release / f"{name}.json").read_text())
+        self.edit = edit
+
+    @property
+    def recorded_s(self):
+        return int(self.answers["scontrol show config"]["stdout"][0].split()[-1])
+
+    def run(self, argv, **options):
+        output = Output(**self.answers[_key(argv)])
+        return output._replace(stdout=self.edit(_key(argv), "\n".join(output.stdout)))
+
+
+def backend_of(runner):
+    return CommandsBackend(runner, new_mark=lambda: MARK)
+
+
+def record():
+    cluster, recorder = LiveCluster(scenario.SETTINGS), Recorder()
+    try:
+        os.environ["SLURM_CONF"] = str(cluster.conf)
+        scenario.populate(cluster)
+        backend = backend_of(recorder)
+        version = backend.snapshot().cluster.slurm_version
+        backend.ended_jobs()
+        backend.history(int(time.time()) - 3600)
+    finally:
+        cluster.stop()
+    recorder.save(cluster, version)
+
+
+if __name__ == "__main__":
+    record()

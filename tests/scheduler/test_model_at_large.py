@@ -1,0 +1,61 @@
+"""Every policy on random clusters, and EASY against published simulations."""
+
+import pytest
+
+from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.model.settings import Settings
+from slurm_advisor.replay.names import IN_ORDER, REFERENCE_SCHEDULERS
+from slurm_advisor.replay.policies import _run_in_order, slurm_model
+from slurm_advisor.replay.reference_schedulers import run_reference
+from slurm_advisor.scheduler.workload import workload_of
+from tests.support.replays import check, random_case, under_slurm, workload_for
+
+
+def replay(name, workload):
+    if name in REFERENCE_SCHEDULERS:
+        return run_reference(name, workload, 0, lambda _: None)
+    if name in IN_ORDER:
+        return _run_in_order(workload, lambda _: None, backfills=name == "easy")
+    return slurm_model(name, workload, Settings()).run(lambda _: None)
+
+
+@pytest.mark.parametrize(
+    ("name", "cases"),
+    [
+        ("fcfs", 20),
+        ("easy", 20),
+        ("slurm", 150),
+        ("advisor", 6),
+        *((name, 20) for name in REFERENCE_SCHEDULERS),
+    ],
+)
+def test_no_policy_overfills_a_node_or_loses_a_job(name, cases):
+    for seed in range(cases):
+        cluster, runs = random_case(seed)
+        workload = workload_for(cluster, runs)
+        assert len(workload.jobs) == len(runs)
+        state = replay(name, workload)
+        check(workload, runs, state)
+        lanes = state.timeline.lanes
+        assert (lanes["end_step"] - lanes["first_step"] == 1).all(), "a booking was left behind"
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_random_cases_preempt_and_the_checker_sees_an_overfilled_node(seed):
+    cluster, runs = random_case(seed)
+    workload = workload_for(cluster, runs)
+    state = under_slurm(workload)
+    assert state.facts["preemptions"].sum() > 0
+    state.facts["end_s"] -= state.jobs["start_s"] - state.jobs["eligible_s"]
+    state.jobs["start_s"] = state.jobs["eligible_s"]
+    with pytest.raises(AssertionError, match="overfilled"):
+        check(workload, runs, state)
+
+
+@pytest.mark.parametrize(
+    ("name", "wait_s"), [("kth-sp2", 6837), ("ctc-sp2-easy-simulated", 14_273)]
+)
+def test_easy_matches_the_published_mean_wait(shared_data, name, wait_s):
+    trace = read_trace(shared_data / "swf" / f"{name}.swf.gz")
+    jobs = replay("easy", workload_of(trace.history, trace.cluster)).jobs
+    assert (jobs["start_s"] - jobs["eligible_s"]).mean() == pytest.approx(wait_s, rel=0.03)
