@@ -7,6 +7,7 @@ its users. "Others" are the rest. Intervals are 95%, by a bootstrap over the run
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,9 @@ from slurm_advisor.formats.workflow.files import read_workflow
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import OrderSettings, Settings
-from slurm_advisor.replay.dependencies import GraphModel
 from slurm_advisor.replay.policies import site_scheduler, with_fair_share
+from slurm_advisor.replay.slurm_model import SlurmModel
+from slurm_advisor.scheduler.tables import LINK
 from slurm_advisor.scheduler.workload import workload_of
 
 ARMS = {
@@ -61,18 +63,20 @@ def one_run(table, cluster, workflows, seed, arguments):
     runs, graphs, links = plant(table[first : first + arguments.jobs], cluster, workflows, rng)
     workload = workload_of(History(runs), cluster)
     links, graphs = workload.rows.argsort()[links], graphs[workload.rows]
+    workload = replace(workload, links=np.array(list(map(tuple, links)), LINK))
     scheduler = site_scheduler(workload)
     scheduler = with_fair_share(scheduler) if arguments.fair_share else scheduler
     users, submits_s = runs["user"][workload.rows], workload.jobs["eligible_s"]
     planted = graphs >= 0
     owned = np.isin(users, users[planted])
     for settings in ARMS.values():
-        model = GraphModel(workload, scheduler, settings, links)
+        model = SlurmModel(workload, scheduler, settings)
         state = model.run(lambda _: None)
         assert state.clock["finished"][0] == len(runs)
         waits_s, spans_s = state.jobs["start_s"] - submits_s, np.zeros(graphs.max() + 1)
         np.maximum.at(spans_s, graphs[planted], (state.facts["end_s"] - submits_s)[planted])
-        yield waits_s[~owned].mean(), waits_s[owned & ~planted].mean(), spans_s.mean(), model.writes
+        writes = model.advisor.writes if model.advisor else 0
+        yield waits_s[~owned].mean(), waits_s[owned & ~planted].mean(), spans_s.mean(), writes
 
 
 def main():

@@ -14,7 +14,9 @@ import numpy as np
 
 from slurm_advisor.analysis.explain.estimate import estimate_start, start_by_limits
 from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.policies import site_scheduler, with_fair_share
+from slurm_advisor.replay.queue_view import QueueView
 from slurm_advisor.replay.slurm_model import SlurmModel
 from slurm_advisor.scheduler.tables import NEVER
 from slurm_advisor.scheduler.workload import workload_of
@@ -35,7 +37,7 @@ class Watched(SlurmModel):
         """Yield the job, the queue and its row there, for each of `chosen` that waits."""
         clock, jobs, left = self.state.clock, self.state.jobs, sorted(chosen, reverse=True)
         eligible_s = jobs["eligible_s"].tolist()
-        while self.step(lambda _: None):
+        while self.step():
             now_s = clock["now_s"].item()
             if clock["poll_s"].item() != now_s:
                 continue
@@ -51,7 +53,10 @@ def watched(path, policy):
     trace = read_trace(path)
     workload = workload_of(trace.history, trace.cluster)
     scheduler = site_scheduler(workload)
-    return Watched(workload, scheduler if policy == "slurm" else with_fair_share(scheduler))
+    scheduler = scheduler if policy == "slurm" else with_fair_share(scheduler)
+    model = Watched(workload, scheduler)
+    model.view = QueueView(model.state, workload, scheduler, Settings())
+    return model
 
 
 def measure(name, model, count, seed):
@@ -60,7 +65,7 @@ def measure(name, model, count, seed):
     rows, costs_s = [], []
     for job, queue, index in model.questions(chosen):
         began = time.process_time()
-        estimate = estimate_start(queue, model.view.memory, index) or (NEVER,) * 3
+        estimate = estimate_start(queue, model.view.predictor, index) or (NEVER,) * 3
         costs_s.append(time.process_time() - began)
         rows.append((job, queue.now_s, start_by_limits(queue, index), *estimate))
     asked, now_s, slurm_s, ours_s, earliest_s, latest_s = np.array(rows).T

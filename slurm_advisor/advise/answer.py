@@ -68,7 +68,7 @@ def answer(
             start_before_s=_time(own.starts_s[index]),
             start_after_s=_time(advised.starts_s[index]),
             predicted_run_s=int(row["run_s"]),
-            job_class=list(JobClass)[int(classes[entry.job_id].argmax())],
+            job_class=list(JobClass)[int(classes[entry.job_id].argmax()) if classes else 0],
             site_factor=factor,
             prefer=placement.prefer,
             nodes=placement.nodes,

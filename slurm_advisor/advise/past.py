@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from slurm_advisor.advise.prediction.run_time import RunMemory, empty_memory, learn
+from slurm_advisor.advise.prediction.interface import Predictor, make_predictor
 from slurm_advisor.compiled import Table
 from slurm_advisor.model.history import UNKNOWN, History
 from slurm_advisor.scheduler.tables import JOB, UNLIMITED_S, USER
@@ -13,8 +13,12 @@ USAGE_HALF_LIFE_S = 7 * 86_400
 
 
 def recall(
-    history: History, users: dict[str, int], names: Mapping[str, int], now_s: int
-) -> tuple[RunMemory, Table]:
+    history: History,
+    users: dict[str, int],
+    names: Mapping[str, int],
+    now_s: int,
+    predictor_name: str,
+) -> tuple[Predictor, Table]:
     """Learn from the finished runs, and total each user's waits and usage. Adds to `users`."""
     ended = history["finished"] & (history["start_s"] != UNKNOWN) & (history["run_s"] >= 0)
     start_s, run_s, limit_s = (history[field][ended] for field in ("start_s", "run_s", "limit_s"))
@@ -23,12 +27,15 @@ def recall(
     runs["name"] = [names.get(name, -1) for name in history["name"][ended]]
     runs["cpus"] = history["cpus"][ended]
     runs["limit_s"] = np.where(limit_s > 0, np.minimum(limit_s, UNLIMITED_S), UNLIMITED_S)
-    memory = empty_memory(len(users))
-    learn(memory, runs, np.argsort(start_s + run_s, kind="stable"), run_s)
+    predictor, by_end = (
+        make_predictor(predictor_name, len(users)),
+        np.argsort(start_s + run_s, kind="stable"),
+    )
+    predictor.learn(runs[by_end], run_s[by_end])
 
     totals = np.zeros(len(users), USER)
     decay = 0.5 ** (np.maximum(0, now_s - start_s - run_s) / USAGE_HALF_LIFE_S)
     waits_s = np.maximum(0, start_s - history["eligible_s"][ended])
     totals["waited_s"] = np.bincount(runs["user"], decay * waits_s, len(users))
     totals["used_cpu_s"] = np.bincount(runs["user"], decay * run_s * runs["cpus"], len(users))
-    return memory, totals
+    return predictor, totals

@@ -1,20 +1,24 @@
 """All of the advisor's judgement: a pure function of what it is shown."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from slurm_advisor.advise.answer import answer, pending_count, with_delays_kept
-from slurm_advisor.advise.ordering.critical import lift_critical
+from slurm_advisor.advise.ordering.critical import Lifts, lift_critical
 from slurm_advisor.advise.ordering.graphs import find_graphs, with_dependents
-from slurm_advisor.advise.ordering.reorder import RECIPE, Decision, bounds_of, reorder
+from slurm_advisor.advise.ordering.interface import make_ordering
+from slurm_advisor.advise.ordering.paths import Graphs
+from slurm_advisor.advise.ordering.reorder import Decision
 from slurm_advisor.advise.placement.compact import compacted
-from slurm_advisor.advise.placement.hints import place
+from slurm_advisor.advise.placement.hints import Placement, place
 from slurm_advisor.advise.placement.hits.gate import why_not_hits
 from slurm_advisor.advise.placement.imminent_starts import find_imminent_starts
 from slurm_advisor.advise.placement.loaded_nodes import advise_weights
 from slurm_advisor.advise.prediction.classes import memberships
-from slurm_advisor.advise.prediction.run_time import RunMemory, predict_with
-from slurm_advisor.advise.queue_tables import lay_out
+from slurm_advisor.advise.prediction.interface import Predictor
+from slurm_advisor.advise.queue_tables import QueueTables, lay_out
 from slurm_advisor.advise.triage import why_withheld
+from slurm_advisor.compiled import Floats
 from slurm_advisor.model.advice import Advice
 from slurm_advisor.model.coverage.site import settings_of, warnings_of
 from slurm_advisor.model.history import History
@@ -27,9 +31,19 @@ from slurm_advisor.scheduler.tables import Queue
 __all__ = ["advise"]
 
 
-def advise(snapshot: Snapshot, history: History, ledger: Ledger, settings: Settings) -> Advice:
-    """Return the site factors and node hints that the pending jobs should carry."""
-    now_s, cluster, seed = snapshot.taken_s, snapshot.cluster, settings.seed
+def advise(
+    snapshot: Snapshot,
+    history: History,
+    ledger: Ledger,
+    settings: Settings,
+    *,
+    place_all: bool = True,
+) -> Advice:
+    """Return the site factors and node hints that the pending jobs should carry.
+
+    Without `place_all`, jobs get a class and nodes only where hints are switched on.
+    """
+    now_s, cluster = snapshot.taken_s, snapshot.cluster
     if why := why_withheld(snapshot):
         return Advice(now_s, pending_count(snapshot), why, withheld=True, ledger=ledger)
     settings = _within_rate_limit(settings, snapshot)
@@ -41,23 +55,32 @@ def advise(snapshot: Snapshot, history: History, ledger: Ledger, settings: Setti
         advice = Advice(now_s, pending_count(snapshot), verdict, left_alone=alone, weights=weights)
         return _with_ledger(replace(advice, notes=notes), snapshot, ledger)
 
-    searched = decide(tables.queue, tables.memory, settings)
-    graphs = find_graphs(snapshot, tables, ledger)
-    lifts = lift_critical(tables.queue, tables.memory, graphs, searched, settings.order)
-    decision = lifts.decision
-
-    planned = [tables.entries[rank] for rank in decision.ranks]
-    jobs = {job.job_id: job for job in snapshot.jobs if job.state is JobState.RUNNING}
-    jobs |= {entry.job_id: entry.job for entry in planned}
-    classes = dict(zip(jobs, memberships(list(jobs.values()), history, cluster), strict=True))
-    imminent_starts = find_imminent_starts(
-        snapshot, tables.queue, decision, planned, settings.interval_s
+    lifts = decide(tables.queue, tables.predictor, find_graphs(snapshot, tables, ledger), settings)
+    places = place_all or settings.placement.hint_queued_jobs
+    classes, placements = (
+        _place(snapshot, history, tables, lifts.decision, settings) if places else ({}, {})
     )
-    placements = place(snapshot, imminent_starts, classes, settings.placement, seed)
-    placements = compacted(snapshot, imminent_starts, placements, settings.placement)
     advice = answer(snapshot, tables, ledger, lifts, classes, placements)
     notes += advice.notes + why_not_hits(settings.placement)
     return _with_ledger(replace(advice, weights=weights, notes=notes), snapshot, ledger)
+
+
+def _place(
+    snapshot: Snapshot,
+    history: History,
+    tables: QueueTables,
+    decision: Decision,
+    settings: Settings,
+) -> tuple[dict[str, Floats], Mapping[str, Placement]]:
+    """Class the running and the planned jobs, and choose nodes for those about to start."""
+    planned = [tables.entries[rank] for rank in decision.ranks]
+    jobs = {job.job_id: job for job in snapshot.jobs if job.state is JobState.RUNNING}
+    jobs |= {entry.job_id: entry.job for entry in planned}
+    found = memberships(list(jobs.values()), history, snapshot.cluster)
+    classes = dict(zip(jobs, found, strict=True))
+    starts = find_imminent_starts(snapshot, tables.queue, decision, planned, settings.interval_s)
+    placements = place(snapshot, starts, classes, settings.placement, settings.seed)
+    return classes, compacted(snapshot, starts, placements, settings.placement)
 
 
 def _with_ledger(advice: Advice, snapshot: Snapshot, ledger: Ledger) -> Advice:
@@ -72,8 +95,9 @@ def _within_rate_limit(settings: Settings, snapshot: Snapshot) -> Settings:
     return replace(settings, order=replace(settings.order, max_boosted_jobs=most))
 
 
-def decide(queue: Queue, memory: RunMemory, settings: Settings) -> Decision:
+def decide(queue: Queue, predictor: Predictor, graphs: Graphs | None, settings: Settings) -> Lifts:
     """Predict run times and reorder. A replay enters here, as it keeps its queue in tables."""
-    for jobs, running in ((queue.pending, False), (queue.running, True)):
-        predict_with(settings.order.predictor, memory, jobs, queue.now_s, running, RECIPE.likeness)
-    return reorder(queue, bounds_of(settings.order), RECIPE, settings.seed)
+    predictor.predict(queue.pending, queue.now_s, False)
+    predictor.predict(queue.running, queue.now_s, True)
+    decision = make_ordering(settings.order.method).decide(queue, settings)
+    return lift_critical(queue, predictor, graphs, decision, settings.order)

@@ -9,7 +9,7 @@ import numpy as np
 
 from slurm_advisor.advise import triage
 from slurm_advisor.advise.past import recall
-from slurm_advisor.advise.prediction.run_time import RunMemory
+from slurm_advisor.advise.prediction.interface import Predictor
 from slurm_advisor.compiled import Table
 from slurm_advisor.model.advice import LeftAlone
 from slurm_advisor.model.coverage.reasons import rule_for_reason
@@ -47,7 +47,7 @@ class QueuedJob(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class QueueTables:
     queue: Queue
-    memory: RunMemory
+    predictor: Predictor
     entries: list[QueuedJob]  # one for each row of `queue.pending`
     left_alone: list[LeftAlone]
     dependents: list[Job]  # of the users who have an entry
@@ -100,11 +100,13 @@ class _Layout:
         ]
         dependent_rows = self._common_table(dependents)
         dependent_rows["cpus"] = [job.request.cpus for job in dependents]
-        memory, users = recall(history, self._users, self._names, snapshot.taken_s)
+        predictor, users = recall(
+            history, self._users, self._names, now_s, self._settings.predictor
+        )
         machine, scheduler = self._builder.build(snapshot.taken_s), snapshot.cluster.scheduler
         rules, fair_share = rules_of(scheduler), scheduler.fair_share_part
         queue = Queue(snapshot.taken_s, machine, rules, fair_share, pending, running, held, users)
-        return QueueTables(queue, memory, entries, self._left_alone, dependents, dependent_rows)
+        return QueueTables(queue, predictor, entries, self._left_alone, dependents, dependent_rows)
 
     def _entries(self, job: Job) -> list[QueuedJob]:
         if why := self._triage.why_unplanned(job):

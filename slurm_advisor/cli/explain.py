@@ -42,5 +42,5 @@ def command(
         snapshot, history = read_cluster(connect(settings, backend, docker), settings, job)
         effects = read_effects(settings, job)
     with compile_notice():
-        answer = explain(snapshot, history, job, effects, settings.seed)
+        answer = explain(snapshot, history, job, effects, settings)
     print_explanation(answer, output_format)

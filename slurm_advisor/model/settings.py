@@ -9,6 +9,7 @@ from slurm_advisor.model.daemon_settings import DaemonSettings
 from slurm_advisor.model.glue_settings import GlueSettings
 from slurm_advisor.model.load_settings import LoadSettings
 from slurm_advisor.model.marks import LARGEST_FACTOR
+from slurm_advisor.model.methods import OrderingName, PredictorName
 from slurm_advisor.model.placement_settings import PlacementSettings
 
 
@@ -35,7 +36,8 @@ class OrderSettings:
     max_split_tasks: int = bounded(8, 0, 32)
     critical_jobs: int = bounded(8, 0, 100)
     pass_higher_qos: bool = False
-    predictor: Literal["learned", "limit", "last-two"] = "learned"
+    predictor: PredictorName = "learned"
+    method: OrderingName = "roa-cons"
     max_site_factor: int = bounded(LARGEST_FACTOR, 0, LARGEST_FACTOR)
     max_fair_share_gap: float = bounded(1.0, 0.0, 1.0)
     lift_preemptors: bool = False

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+from slurm_advisor.model.methods import ORDERINGS
+
 IN_ORDER = ("fcfs", "easy")
 REFERENCE_SCHEDULERS = ("conservative", "tabu", "roa-cons")
+ORDERED = tuple(name for name in ORDERINGS if name not in REFERENCE_SCHEDULERS)
 OWN_SLURM = {"advisor": "slurm", "advisor-fairshare": "slurm-fairshare"}
-POLICIES = (*IN_ORDER, *REFERENCE_SCHEDULERS, *OWN_SLURM.values(), *OWN_SLURM)
+POLICIES = (*IN_ORDER, *ORDERED, *REFERENCE_SCHEDULERS, *OWN_SLURM.values(), *OWN_SLURM)
 DEFAULT_POLICIES = ("slurm", "advisor")
 PLACING = (*OWN_SLURM.values(), *OWN_SLURM)  # those under which a method may choose nodes
 

@@ -12,27 +12,19 @@ from slurm_advisor.advise.placement.survey import (
     blank_prospects,
     survey,
 )
-from slurm_advisor.advise.prediction.run_time import (
-    LIKENESS,
-    RunMemory,
-    empty_memory,
-    predict,
-    remember,
-)
 from slurm_advisor.compiled import Flags, Floats, Ints, Row, Table, inner, leaf, variable
-from slurm_advisor.model.codes import codes_of
 from slurm_advisor.replay.interference import Sharing, share_of
 from slurm_advisor.scheduler.backfill_plan import apply_slot
 from slurm_advisor.scheduler.node_limits import has_node_limit
 from slurm_advisor.scheduler.passes import is_limited
 from slurm_advisor.scheduler.state import ClusterState
-from slurm_advisor.scheduler.tables import CPUS, GPUS, JOB, NEVER, record
+from slurm_advisor.scheduler.tables import CPUS, GPUS, NEVER, record
 from slurm_advisor.scheduler.timeline import least_free
 from slurm_advisor.scheduler.workload import Workload
 
-# A job's predicted end, when to predict it anew, and the last scene in which it was to start.
+# A job's predicted end, when to predict it anew, and the last choice in which it was to start.
 _GUESS = record("end_s stale_s choice", flags="shown")
-_COUNTS = record("choices learned least_wait_s interval_s")
+_COUNTS = record("choices least_wait_s interval_s")
 
 
 class ChoiceTables(NamedTuple):
@@ -40,14 +32,11 @@ class ChoiceTables(NamedTuple):
     prospects: Prospects
     slots: Ints  # where each job is in the trial
     classes: Floats  # by job, as they were known at its submission
-    people: Ints
-    memory: RunMemory
     guesses: Table
     counts: Table  # one row
     allocations: Table  # from here on, scratch space
     loads: Floats
     sums: Floats
-    row: Table
     widest: Ints
     awaited: Flags
     closed_at: Ints
@@ -57,21 +46,17 @@ def make_choice_tables(
     state: ClusterState, workload: Workload, classes: Floats, least_wait_s: int, interval_s: int
 ) -> ChoiceTables:
     nodes, counts = len(workload.cluster.nodes), np.zeros(1, _COUNTS)
-    people, names = codes_of(name for name, _ in workload.users)
     counts["least_wait_s"], counts["interval_s"] = least_wait_s, interval_s
     return ChoiceTables(
         blank_jobs(MOST_JOBS),
         blank_prospects(MOST_JOBS, nodes),
         np.zeros(MOST_JOBS, np.int64),
         classes,
-        people,
-        empty_memory(len(names)),
         np.zeros(len(state.jobs), _GUESS),
         counts,
         np.empty(len(state.booked.shares), NODE_ALLOCATION),
         np.zeros((nodes, 3)),
         np.zeros((nodes, 3)),
-        np.zeros(1, JOB),
         np.zeros(len(workload.machine.partitions), np.int64),
         np.zeros(nodes, bool),
         np.zeros(nodes, np.int64),
@@ -80,15 +65,10 @@ def make_choice_tables(
 
 @leaf
 def open_choice(
-    state: ClusterState, tables: ChoiceTables, sharing: Sharing, partitions: Table, depth: int
-) -> int:
-    """Lift the trial's starts that may be hinted off their nodes, and return how many.
-
-    `depth` is that of a main pass, and 0 for backfill. Return 0 where there is no choice.
-    """
-    count, nodes = _lift(state, tables), sharing.nodes
-    if not count:
-        return 0
+    state: ClusterState, tables: ChoiceTables, sharing: Sharing, partitions: Table, count: int
+) -> bool:
+    """Describe what the `count` jobs off their nodes would meet. False where there is no choice."""
+    nodes, depth = sharing.nodes, state.clock[0].depth  # 0 for backfill
     _mark_waiting(state, tables, nodes, partitions, depth)
     allocations = tables.allocations[: _list_allocations(state, tables, nodes, count)]
     measured_s = state.clock[0].now_s - tables.counts[0].interval_s
@@ -96,32 +76,28 @@ def open_choice(
     apportion(allocations, tables.loads, tables.sums, measured_s)
     for at in range(count):
         _measure_room(state, tables, at, len(nodes.speed))
-    if survey(
-        tables.jobs, count, nodes, allocations, tables.loads, tables.awaited, tables.prospects
-    ):
-        return count
-    close_choice(state, tables, count)
-    return 0
+    return (
+        survey(
+            tables.jobs, count, nodes, allocations, tables.loads, tables.awaited, tables.prospects
+        )
+        > 0
+    )
 
 
 @leaf
 def close_choice(state: ClusterState, tables: ChoiceTables, count: int) -> None:
-    """Book each lifted job on the node that is now its pick."""
+    """Book each of those jobs on the node that is now its pick."""
     for at in range(count):
         slot = state.trial.slots[tables.slots[at]]
         state.trial.shares[slot.first_share].lane = tables.jobs.pick[at]
         apply_slot(state.timeline, state.trial.shares, slot, variable(-1))
 
 
-@inner
-def _lift(state: ClusterState, tables: ChoiceTables) -> int:
+@leaf
+def take_off_nodes(state: ClusterState, tables: ChoiceTables) -> int:
+    """Unbook the trial's starts that may be hinted, and return how many."""
     clock, counts, trial, shown = state.clock[0], tables.counts[0], state.trial, tables.jobs
-    for index in state.finished[counts.learned : clock.finished]:
-        job = state.jobs[index]
-        remember(
-            tables.memory, tables.people[job.user], job, state.facts[index].end_s - job.start_s
-        )
-    counts.learned, counts.choices, count = clock.finished, counts.choices + 1, 0
+    counts.choices, count = counts.choices + 1, 0
     for position in range(trial.size[0]):
         slot = trial.slots[position]
         if slot.start_s > clock.now_s:
@@ -132,7 +108,6 @@ def _lift(state: ClusterState, tables: ChoiceTables) -> int:
             tables.guesses[slot.job],
         )
         guess.choice = counts.choices
-        _guess_end(tables, job, guess, clock.now_s, clock.now_s)
         alone = slot.end_share - slot.first_share == 1 + job.end_use - job.first_use
         may_hint = alone and job.movable and not (job.exclusive or job.whole_memory)
         may_hint &= not has_node_limit(state.timeline, job)
@@ -151,17 +126,6 @@ def _lift(state: ClusterState, tables: ChoiceTables) -> int:
                 shown.classes[count, axis] = tables.classes[slot.job, axis]
             count += 1
     return count
-
-
-@inner
-def _guess_end(tables: ChoiceTables, job: Row, guess: Row, start_s: int, now_s: int) -> None:
-    tables.row[0] = job
-    row = tables.row[0]
-    row.user, row.start_s = tables.people[job.user], start_s
-    predict(tables.memory, LIKENESS, tables.row, now_s, now_s > start_s)
-    guess.end_s = start_s + row.run_s
-    # Predicting every running job in every scene would take most of a replay's time.
-    guess.stale_s = min(guess.end_s, now_s + 1 + (now_s - start_s) // 4)
 
 
 @inner
@@ -201,9 +165,7 @@ def _list_allocations(state: ClusterState, tables: ChoiceTables, nodes: Nodes, l
     """List the shares of the running jobs, and of the starting ones that we may not move."""
     clock, trial, count, at = state.clock[0], state.trial, variable(0), 0
     for index in state.running[: clock.running]:
-        job, guess, slot = state.jobs[index], tables.guesses[index], state.booked.slots[index]
-        if guess.stale_s <= clock.now_s:
-            _guess_end(tables, job, guess, job.start_s, clock.now_s)
+        slot = state.booked.slots[index]
         count = _add_allocation(tables, nodes, state.booked.shares, slot, count)
     for position in range(trial.size[0]):
         if at < lifted and tables.slots[at] == position:

@@ -1,6 +1,6 @@
 """Run the model of Slurm with a method choosing nodes, on nodes with speeds, power and neighbours.
 
-conditions = Conditions(habits_of(history, cluster, settings), interference=True)
+conditions = Conditions(usages_of(history, cluster, settings), interference=True)
 schedule = run_placed("slurm", workload, settings, conditions, chooser)
 """
 
@@ -16,33 +16,29 @@ from slurm_advisor.advise.placement.choice import (
     StartingJobs,
 )
 from slurm_advisor.advise.placement.hardware import describe_nodes
-from slurm_advisor.compiled import Table, leaf, variable
+from slurm_advisor.compiled import Ints
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.replay.interference import Sharing, make_sharing, outcome_of, settle
+from slurm_advisor.replay.interference import make_sharing, outcome_of, settle
 from slurm_advisor.replay.job_usage import JobUsages
+from slurm_advisor.replay.learner import Learner
+from slurm_advisor.replay.lifts import Liftable
 from slurm_advisor.replay.node_choices import (
-    ChoiceTables,
     close_choice,
     make_choice_tables,
     open_choice,
+    take_off_nodes,
 )
 from slurm_advisor.replay.policies import Schedule, run_model, slurm_model
 from slurm_advisor.replay.slurm_model import Progress
 from slurm_advisor.scheduler.event_loop import (
-    Controller,
-    close_moment,
-    commit_main,
-    next_moment,
-    plan_backfill,
-    plan_main,
+    BACKFILL_PLANNED,
+    MAIN_PLANNED,
+    SETTLED,
+    EventLoop,
+    Hook,
 )
-from slurm_advisor.scheduler.state import ClusterState, commit_trial
-from slurm_advisor.scheduler.tables import record
+from slurm_advisor.scheduler.state import ClusterState
 from slurm_advisor.scheduler.workload import Workload
-
-_BETWEEN, _IN_MAIN, _IN_BACKFILL = range(3)
-# Where the event loop stopped for a choice, and how many jobs had ended when we last settled.
-_PAUSE = record("phase depth started lifted settled", flags="choosing")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,25 +58,28 @@ def run_placed(
 ) -> Schedule:
     """Replay under `slurm`, `advisor` or their fair-share kin. The answer has `sharing`."""
     model = slurm_model(policy, workload, settings)
-    driver = Driver(model.state, workload, settings, conditions, chooser)
-    model.advance = driver.advance
+    hook = PlacementHook(model, workload, settings, conditions, chooser)
+    model.hooks.append(hook)
     schedule = run_model(policy, model, progress)
-    return schedule._replace(sharing=outcome_of(model.state, driver.sharing, driver.moved))
+    return schedule._replace(sharing=outcome_of(model.state, hook.sharing, hook.moved))
 
 
-class Driver:
-    """Stands in for `controller.advance`."""
+class PlacementHook(Hook):
+    """Lets a method move each job that a pass is about to start, and slows jobs by their nodes."""
 
     def __init__(
         self,
-        state: ClusterState,
+        loop: EventLoop,
         workload: Workload,
         settings: Settings,
         conditions: Conditions,
         chooser: Chooser,
     ) -> None:
         placement, usages, rows = settings.placement, conditions.usages, workload.rows
-        nodes = workload.cluster.nodes
+        nodes, state = workload.cluster.nodes, loop.state
+        self._state, self._partitions = state, loop.controller.partitions
+        self._learner = Learner(state, workload, settings.order.predictor)
+        Liftable(workload, settings, state.jobs)  # a job that we may not lift gets no hint either
         self.sharing = make_sharing(
             describe_nodes(nodes, placement.hardware),
             np.array([node.usable for node in nodes]),
@@ -92,26 +91,47 @@ class Driver:
         self._tables = make_choice_tables(
             state, workload, usages.classes[rows], least_wait_s, settings.interval_s
         )
-        self._chooser, self._pause = chooser, np.zeros(1, _PAUSE)
-        self._pause["choosing"] = type(chooser) is not Chooser and len(nodes) > 1
+        self._chooser, chooses = chooser, type(chooser) is not Chooser and len(nodes) > 1
+        self.steps = SETTLED | (MAIN_PLANNED | BACKFILL_PLANNED) * chooses
         self._listens = type(chooser).ended is not Chooser.ended
         self._choices: dict[int, NodeChoice] = {}  # views of the stage, by their number of jobs
         self.moved = self._told = 0
 
-    def advance(self, state: ClusterState, controller: Controller, until_finished: int) -> None:
-        tables = self._tables
-        while True:
-            count = _advance(state, controller, self.sharing, tables, self._pause, until_finished)
-            if self._listens:
-                self._tell_ends(state)
-            if not count:
-                return
-            choice = self._choice(count)
-            match, picks = self._chooser.match(choice), choice.jobs.pick
-            self.moved += int(np.count_nonzero(match != picks))
-            picks[:] = match
-            if self._listens:
-                tables.guesses["shown"][choice.jobs.key] = True
+    def at(self, step: int) -> None:
+        state = self._state
+        if self._listens:
+            self._tell_ends(state)
+        if step == SETTLED:
+            settle(state, self.sharing)
+            return
+        self._learner.catch_up()
+        now_s, slots = state.clock["now_s"][0], state.trial.slots[: state.trial.size[0]]
+        self._guess_ends(slots["job"][slots["start_s"] <= now_s], running=False)
+        if count := take_off_nodes(state, self._tables):
+            running = state.running[: state.clock["running"][0]]
+            self._guess_ends(
+                running[self._tables.guesses["stale_s"][running] <= now_s], running=True
+            )
+            if open_choice(state, self._tables, self.sharing, self._partitions, count):
+                self._choose(self._choice(count))
+            close_choice(state, self._tables, count)
+
+    def _guess_ends(self, jobs: Ints, *, running: bool) -> None:
+        if len(jobs):
+            now_s, guesses = self._state.clock["now_s"][0], self._tables.guesses
+            starts_s = self._state.jobs["start_s"][jobs] if running else now_s
+            guesses["end_s"][jobs] = ends_s = starts_s + self._learner.predict(
+                jobs, running=running
+            )
+            # Predicting every running job for every choice would take most of a replay's time.
+            guesses["stale_s"][jobs] = np.minimum(ends_s, now_s + 1 + (now_s - starts_s) // 4)
+
+    def _choose(self, choice: NodeChoice) -> None:
+        match, picks = self._chooser.match(choice), choice.jobs.pick
+        self.moved += int(np.count_nonzero(match != picks))
+        picks[:] = match
+        if self._listens:
+            self._tables.guesses["shown"][choice.jobs.key] = True
 
     def _choice(self, count: int) -> NodeChoice:
         if count not in self._choices:
@@ -129,37 +149,3 @@ class Driver:
             node = int(state.booked.shares["lane"][state.booked.slots["first_share"][index]])
             stretch = (due_s - start_s) / int(fact["run_s"])
             self._chooser.ended(Ending(index, node, start_s, end_s, stretch, due_s > end_s))
-
-
-@leaf
-def _advance(
-    state: ClusterState,
-    controller: Controller,
-    sharing: Sharing,
-    tables: ChoiceTables,
-    pauses: Table,
-    until_finished: int,
-) -> int:
-    """As `controller.advance`, but stop at each pass that leaves a choice, and count its jobs."""
-    clock, pause = state.clock[0], pauses[0]
-    close_choice(state, tables, pause.lifted)
-    pause.lifted = 0
-    while not pause.lifted:
-        if pause.phase == _IN_BACKFILL:
-            pause.started += commit_trial(state)
-            close_moment(clock, controller, pause.started)
-            if pause.started or pause.settled < clock.finished:
-                settle(state, sharing)
-            pause.phase, pause.settled = _BETWEEN, clock.finished
-        if pause.phase == _IN_MAIN:
-            pause.started = commit_main(state, controller, pause.depth)
-            plan_backfill(state, controller)
-            pause.phase, pause.depth = _IN_BACKFILL, variable(0)
-        elif clock.finished < until_finished and next_moment(state, controller):
-            pause.phase, pause.depth = _IN_MAIN, plan_main(state, controller)
-        else:
-            break
-        if pause.choosing and state.trial.size[0]:
-            partitions = controller.partitions
-            pause.lifted = open_choice(state, tables, sharing, partitions, pause.depth)
-    return int(pause.lifted)

@@ -3,24 +3,22 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from slurm_advisor.compiled import Ints
 from slurm_advisor.errors import AdvisorError
 from slurm_advisor.model.cluster import Scheduler
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.interference import NodeUse
-from slurm_advisor.replay.names import IN_ORDER, OWN_SLURM, REFERENCE_SCHEDULERS
+from slurm_advisor.replay.names import IN_ORDER, ORDERED, OWN_SLURM, REFERENCE_SCHEDULERS
+from slurm_advisor.replay.ordered import OrderingHook
 from slurm_advisor.replay.reference_schedulers import run_reference
-from slurm_advisor.replay.slurm_model import Progress, SlurmModel, controller_for
-from slurm_advisor.scheduler.event_loop import Timing, advance
+from slurm_advisor.replay.slurm_model import Progress, Replay, SlurmModel
+from slurm_advisor.scheduler.event_loop import Timing, controller_for
 from slurm_advisor.scheduler.priority import weights_of
 from slurm_advisor.scheduler.state import ClusterState, make_state
 from slurm_advisor.scheduler.tables import NEVER, UNLIMITED_S, PassRules
 from slurm_advisor.scheduler.workload import Workload
 
 _AGE_WEIGHT = 10_000
-_JOBS_A_STEP = 2000
 
 
 class Schedule(NamedTuple):
@@ -61,17 +59,16 @@ def slurm_model(name: str, workload: Workload, settings: Settings) -> SlurmModel
 
 def run_policy(name: str, workload: Workload, settings: Settings, progress: Progress) -> Schedule:
     """Replay a workload that has at least one job."""
-    if name in IN_ORDER:
-        return _schedule(name, _run_in_order(workload, progress, backfills=name == "easy"))
     if name in REFERENCE_SCHEDULERS:
         return _schedule(name, run_reference(name, workload, settings.seed, progress))
+    if name in (*IN_ORDER, *ORDERED):
+        return run_model(name, _at_every_event(name, workload, settings), progress)
     return run_model(name, slurm_model(name, workload, settings), progress)
 
 
-def run_model(name: str, model: SlurmModel, progress: Progress) -> Schedule:
-    while model.step(progress):  # rounds of advice are slow, so report after each
-        progress(int(model.state.clock["finished"][0]))
-    return _schedule(name, model.state)._replace(rounds=model.rounds, writes=model.writes)
+def run_model(name: str, model: Replay, progress: Progress) -> Schedule:
+    schedule, advisor = _schedule(name, model.run(progress)), model.advisor
+    return schedule._replace(rounds=advisor.rounds, writes=advisor.writes) if advisor else schedule
 
 
 def _schedule(name: str, state: ClusterState) -> Schedule:
@@ -85,15 +82,12 @@ def _schedule(name: str, state: ClusterState) -> Schedule:
     return Schedule(jobs["start_s"].copy(), nodes, preemptions)
 
 
-def _run_in_order(workload: Workload, progress: Progress, *, backfills: bool) -> ClusterState:
-    """Schedule by arrival, at every event. EASY reserves for the first job that must wait."""
-    count = len(workload.jobs)
-    state = make_state(workload, weights_of(Scheduler()), reservations=1)
+def _at_every_event(name: str, workload: Workload, settings: Settings) -> Replay:
+    """Schedule by arrival or by an ordering. EASY reserves for the first job that must wait."""
+    count, machine, weights = len(workload.jobs), workload.machine, weights_of(Scheduler())
+    state = make_state(machine, workload.jobs, workload.true_runs_s, weights, 1, workload.links)
     state.facts["tier_rank"] = 0
-    timing = Timing(0, 0 if backfills else count, 0, int(backfills), 0, 0)
+    timing = Timing(0, 0 if name == "easy" else count, 0, int(name != "fcfs"), 0, 0)
     rules = PassRules(count, count, 1, NEVER // 2, 1, whole_nodes=False)
-    controller = controller_for(workload, timing, rules, np.zeros((0, 0), bool))
-    for done in range(0, count, _JOBS_A_STEP):
-        advance(state, controller, min(count, done + _JOBS_A_STEP))
-        progress(int(state.clock["finished"][0]))
-    return state
+    hooks = [OrderingHook(name, state, workload, settings)] if name in ORDERED else []
+    return Replay(state, controller_for(state, machine, timing, rules), hooks)

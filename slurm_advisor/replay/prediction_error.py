@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from slurm_advisor.advise.prediction.run_time import empty_memory, learn, predict_with
+from slurm_advisor.advise.prediction.interface import make_predictor
 from slurm_advisor.compiled import Ints
+from slurm_advisor.model.methods import PREDICTORS
 from slurm_advisor.scheduler.workload import Workload
 
-PREDICTORS = ("learned", "limit", "last-two")
 MOST_JUDGED = 20_000  # past this, evenly spaced jobs are judged; all are learned from
 
 
@@ -35,14 +35,18 @@ def predictions_at_submission(workload: Workload, starts_s: Ints, judged: Ints) 
     ends_s, arrivals_s = starts_s + runs_s, jobs["eligible_s"]
     by_end = ends_s.argsort(kind="stable")
     known = ends_s[by_end].searchsorted(arrivals_s, side="right")
-    memory, learned = empty_memory(len(workload.users)), 0
+    predictors, learned = (
+        {name: make_predictor(name, len(workload.users)) for name in PREDICTORS},
+        0,
+    )
     tables = {name: jobs.copy() for name in PREDICTORS}
     firsts = np.unique(known, return_index=True)[1].tolist()
     for first, end in pairwise([*firsts, len(jobs)]):
-        learn(memory, workload.jobs, by_end[learned : known[first]], runs_s)
-        learned = known[first]
-        for name, table in tables.items():
-            predict_with(name, memory, table[first:end], int(arrivals_s[first]), False)
+        ended, learned = by_end[learned : known[first]], known[first]
+        rows = workload.jobs.take(ended)
+        for name, predictor in predictors.items():
+            predictor.learn(rows, runs_s[ended])
+            predictor.predict(tables[name][first:end], int(arrivals_s[first]), False)
     return {name: table["run_s"] for name, table in tables.items()}
 
 

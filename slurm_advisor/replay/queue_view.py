@@ -3,10 +3,10 @@
 import numpy as np
 
 from slurm_advisor.advise.past import USAGE_HALF_LIFE_S
-from slurm_advisor.advise.prediction.run_time import RunMemory, empty_memory, remember
 from slurm_advisor.compiled import Ints, Table, leaf
 from slurm_advisor.model.cluster import Scheduler
-from slurm_advisor.model.codes import codes_of
+from slurm_advisor.model.settings import Settings
+from slurm_advisor.replay.learner import Learner
 from slurm_advisor.scheduler.backfill_plan import BackfillPlan
 from slurm_advisor.scheduler.passes import rules_of
 from slurm_advisor.scheduler.priority import set_keys
@@ -16,25 +16,24 @@ from slurm_advisor.scheduler.workload import Workload
 
 
 class QueueView:
-    def __init__(self, state: ClusterState, workload: Workload, scheduler: Scheduler) -> None:
+    def __init__(
+        self, state: ClusterState, workload: Workload, scheduler: Scheduler, settings: Settings
+    ) -> None:
         self._state = state
         self._site = workload.machine, rules_of(scheduler), scheduler.fair_share_part
-        # Slurm counts a user once in each account. To the advisor that is one person.
-        self._people, names = codes_of(name for name, _ in workload.users)
-        self.memory = empty_memory(len(names))
-        self._users = np.zeros(len(names), USER)
+        self._learner = Learner(state, workload, settings.order.predictor)
+        self.predictor, self._people = self._learner.predictor, self._learner.people
+        self._users = np.zeros(self._learner.users, USER)
         self._held = np.empty(len(state.booked.shares), SHARE)
-        self._learned, self._last_s = 0, int(state.jobs["eligible_s"][0])
+        self._last_s = int(state.jobs["eligible_s"][0])
 
     def look(self) -> tuple[Queue, Ints]:
         """Return the queue as of now, and each pending row's index among the world's jobs."""
         state, people = self._state, self._people
-        now_s, _, waiting, running, finished = state.clock.item(0)[:5]
-        ended = state.finished[self._learned : finished]
-        _learn(
-            state.jobs, state.facts, ended, people, self.memory, self._users, self._last_s, now_s
-        )
-        self._learned, self._last_s = finished, now_s
+        now_s, _, waiting, running = state.clock.item(0)[:4]
+        ended = self._learner.catch_up()
+        _total(state.jobs, state.facts, ended, people, self._users, self._last_s, now_s)
+        self._last_s = now_s
 
         keys = np.empty(waiting, np.int64)
         set_keys(state.jobs, state.facts, state.queue[:waiting], keys, False)
@@ -49,12 +48,11 @@ class QueueView:
 
 
 @leaf
-def _learn(
+def _total(
     jobs: Table,
     facts: Table,
     ended: Ints,
     people: Ints,
-    memory: RunMemory,
     users: Table,
     last_s: int,
     now_s: int,
@@ -66,7 +64,6 @@ def _learn(
     for index in ended:
         job, end_s = jobs[index], facts[index].end_s
         person, run_s = people[job.user], end_s - job.start_s
-        remember(memory, person, job, run_s)
         kept = 0.5 ** ((now_s - end_s) / USAGE_HALF_LIFE_S)
         users[person].waited_s += kept * (job.start_s - job.eligible_s)
         users[person].used_cpu_s += kept * run_s * job.cpus

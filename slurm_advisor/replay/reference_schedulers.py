@@ -34,7 +34,13 @@ def run_reference(
     """Replay a workload under one of OWNERS. `progress` is told how many jobs have finished."""
     improves = bool(REFERENCE_SCHEDULERS.index(name))
     count = len(workload.jobs)
-    state = make_state(workload, weights_of(Scheduler()), min(count, MOST_PLANNED))
+    state = make_state(
+        workload.machine,
+        workload.jobs,
+        workload.true_runs_s,
+        weights_of(Scheduler()),
+        min(count, MOST_PLANNED),
+    )
     state.jobs["run_s"], state.jobs["weight"], state.jobs["barrier"] = state.jobs["limit_s"], 1, -1
     clock, users = state.clock[0], np.zeros(len(workload.users), USER)
     seeds = np.random.default_rng(seed).integers(2**31, size=count + 1).tolist()

@@ -1,21 +1,32 @@
-"""slurmctld's event loop: when its two schedulers run. FCFS and EASY are settings of it."""
+"""slurmctld's event loop: when its two schedulers run. FCFS and EASY are settings of it.
 
+All that runs Slurm's passes forward goes through `advance`. A `Hook` has it stop after some steps.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from slurm_advisor.compiled import Flags, Ints, Row, Table, inner, leaf
 from slurm_advisor.scheduler.passes import backfill_pass, main_pass
 from slurm_advisor.scheduler.preemption import preempt
-from slurm_advisor.scheduler.priority import FairTree, rank_users, refresh_priorities
+from slurm_advisor.scheduler.priority import NO_FAIR_TREE, FairTree, rank_users, refresh_priorities
 from slurm_advisor.scheduler.state import (
+    DEPENDENT,
     ClusterState,
+    admit,
     commit_trial,
-    enqueue,
     finish_due,
-    is_arrival_due,
     next_event_s,
 )
-from slurm_advisor.scheduler.tables import NEVER, PassRules
+from slurm_advisor.scheduler.tables import NEVER, Machine, PassRules
 
+# The steps of one moment, in order. A plan is in `ClusterState.trial`, where a hook may change it.
+ALARM, EVENTS, MAIN_PLANNED, MAIN_DONE, BACKFILL_PLANNED, SETTLED = (1 << n for n in range(6))
+POLL = 1 << 6  # comes between moments
+DONE = 0
+_NO_PREEMPTION = np.zeros((0, 0), bool)
 _STUCK_S = 30 * 86_400  # jobs that wait this long on an idle cluster will never start
 
 
@@ -40,22 +51,98 @@ class Controller(NamedTuple):
     fair_tree: FairTree
 
 
-@leaf
-def advance(state: ClusterState, controller: Controller, until_finished: int) -> None:
-    """Run until it is time to poll, or that many jobs have finished.
+def controller_for(
+    state: ClusterState,
+    machine: Machine,
+    timing: Timing,
+    rules: PassRules,
+    preempts: Flags = _NO_PREEMPTION,
+    fair_tree: FairTree = NO_FAIR_TREE,
+) -> Controller:
+    tested, counts = np.empty(len(state.jobs), np.int64), np.zeros(len(state.users), np.int64)
+    return Controller(timing, rules, machine.partitions.copy(), preempts, tested, counts, fair_tree)
 
-    If nothing more can happen, the time becomes NEVER.
+
+class Hook:
+    """Gets a turn after each of `steps`, and as ALARM once `alarm_s` has come."""
+
+    steps = 0
+    alarm_s = NEVER
+
+    def at(self, step: int) -> None:
+        raise NotImplementedError
+
+
+class Reopenings(Hook):
+    """Has the schedulers run when a reservation ends."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._ends_s = [NEVER, *np.unique(machine.closures["end_s"])[::-1].tolist()]
+        self.alarm_s = self._ends_s.pop()
+
+    def at(self, step: int) -> None:
+        self.alarm_s = self._ends_s.pop()
+
+
+class EventLoop:
+    def __init__(
+        self, state: ClusterState, controller: Controller, hooks: Sequence[Hook] = ()
+    ) -> None:
+        self.state, self.controller, self.hooks = state, controller, list(hooks)
+
+    def advance(self, until_finished: int) -> int:
+        """Run until the hooks have had a POLL, or as far as `advance` is DONE."""
+        clock, steps = self.state.clock[0], POLL | ALARM
+        for hook in self.hooks:
+            steps |= hook.steps
+        while True:
+            clock["alarm_s"] = min((hook.alarm_s for hook in self.hooks), default=NEVER)
+            step = advance(self.state, self.controller, until_finished, steps)
+            for hook in self.hooks:
+                if step & hook.steps or (step == ALARM and hook.alarm_s <= clock["now_s"]):
+                    hook.at(step)
+            if step in (POLL, DONE):
+                return step
+
+
+@leaf
+def advance(state: ClusterState, controller: Controller, until_finished: int, steps: int) -> int:
+    """Go on to the next of `steps` that has done something, and return it.
+
+    It is DONE once that many jobs have finished, or the watched job has started. If nothing more
+    can happen, it is DONE and the time becomes NEVER.
     """
-    while state.clock[0].finished < until_finished and next_moment(state, controller):
-        run_passes(state, controller)
+    clock = state.clock[0]
+    while True:
+        if clock.step in (DONE, SETTLED):
+            watched_s = state.jobs[clock.watched].start_s if clock.watched >= 0 else NEVER
+            has_started = clock.watched < clock.arrived and watched_s < DEPENDENT
+            if clock.finished >= until_finished or has_started:
+                return DONE
+            if not next_moment(state, controller):
+                return POLL if clock.now_s < NEVER else DONE
+            clock.step, matters = ALARM, clock.alarm_s <= clock.now_s
+        else:
+            clock.step *= 2
+            matters = _take_step(state, controller)
+        if matters and clock.step & steps:
+            return int(clock.step)
 
 
 @inner
-def run_passes(state: ClusterState, controller: Controller) -> None:
-    """Run the schedulers that are due now, and start what they chose."""
-    started = commit_main(state, controller, plan_main(state, controller))
-    plan_backfill(state, controller)
-    close_moment(state.clock[0], controller, started + commit_trial(state))
+def _take_step(state: ClusterState, controller: Controller) -> bool:
+    clock = state.clock[0]
+    if clock.step == MAIN_PLANNED:
+        clock.depth = plan_main(state, controller)
+    elif clock.step == MAIN_DONE:
+        clock.started, clock.depth = commit_main(state, controller, clock.depth), 0
+    elif clock.step == BACKFILL_PLANNED:
+        plan_backfill(state, controller)
+    elif clock.step == SETTLED:
+        clock.started += commit_trial(state)
+        close_moment(clock, controller, clock.started)
+        return bool(clock.started or clock.ended)
+    return bool(clock.step in (EVENTS, MAIN_DONE) or state.trial.size[0])
 
 
 @inner
@@ -75,15 +162,13 @@ def next_moment(state: ClusterState, controller: Controller) -> bool:
             _recalculate(state, controller)
         if clock.poll_s == turn_s:
             return False
+    clock.ended = 0
     if clock.now_s == event_s:
-        clock.event_s = event_s
-        finish_due(state)
+        clock.event_s, clock.ended = event_s, finish_due(state)
         # Nothing is recalculated while the queue is empty, so catch up.
         if timing.calc_s and clock.now_s > clock.ranked_s + timing.calc_s:
             rank_users(controller.fair_tree, state.users, state.weights, clock)
-        while is_arrival_due(clock, state.jobs):
-            enqueue(state, clock.arrived)
-            clock.arrived += 1
+        admit(state, clock.ended)
         request_passes(clock, timing)
     return True
 

@@ -1,11 +1,41 @@
 """Preemption by requeue: the victim loses its work and waits again."""
 
-from slurm_advisor.compiled import Flags, Row, leaf, variable
+import numpy as np
+
+from slurm_advisor.compiled import Flags, Ints, Row, leaf, variable
+from slurm_advisor.model.cluster import Scheduler
 from slurm_advisor.scheduler.backfill_plan import apply_slot
 from slurm_advisor.scheduler.passes import is_limited, start_now
 from slurm_advisor.scheduler.state import ClusterState, commit_trial, enqueue, stop
 from slurm_advisor.scheduler.tables import NEVER, RESOURCES
 from slurm_advisor.scheduler.timeline import least_free
+from slurm_advisor.scheduler.workload import Workload
+
+
+def preemption_classes(workload: Workload, scheduler: Scheduler) -> tuple[Ints, Flags]:
+    """Return each job's class, and which classes may requeue which; empty where none may."""
+    cluster = workload.cluster
+    classes = workload.machine.options["partition"][workload.jobs["first_option"]]
+    table = np.zeros((0, 0), bool)
+    if scheduler.preempt_type == "partition_prio":
+        tiers = np.array([each.tier for each in cluster.partitions])
+        requeues = np.array(["requeue" in each.preempt_mode for each in cluster.partitions])
+        table = (tiers[:, None] > tiers) & requeues & workload.machine.overlap
+    elif scheduler.preempt_type == "qos":
+        classes, table = workload.qos, np.zeros((len(cluster.qos) + 1,) * 2, bool)
+        for row, qos in enumerate(cluster.qos):
+            for column, victim in enumerate(cluster.qos):
+                mode = victim.preempt_mode or scheduler.preempt_mode
+                table[row, column] = "requeue" in mode and victim.name in qos.preempts
+        table &= ~_reachable(table).T  # Slurm refuses a loop, which would never end
+    return classes, table if table.any() else np.zeros((0, 0), bool)
+
+
+def _reachable(edges: Flags) -> Flags:
+    reach = edges.copy()
+    for via in range(len(reach)):
+        reach |= reach[:, via, None] & reach[via]
+    return reach
 
 
 @leaf

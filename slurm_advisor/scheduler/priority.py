@@ -65,6 +65,9 @@ class FairTree(NamedTuple):
     order: Ints  # members by first job; then, of those seen so far, the best first
 
 
+NO_FAIR_TREE = FairTree(np.zeros(0, _MEMBER), np.zeros(0), np.zeros(0, np.int64))
+
+
 def fair_tree_of(workload: Workload) -> FairTree:
     """Users who never submit still take up ranks. One member stands for all those of an account."""
     shares = {(a.user, a.account): a.shares for a in workload.cluster.associations}

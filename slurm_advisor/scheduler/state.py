@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.compiled import Ints, Row, Table, leaf, variable
+from slurm_advisor.compiled import Ints, Row, Table, inner, leaf, variable
 from slurm_advisor.scheduler.backfill_plan import (
     SLOT,
     BackfillPlan,
@@ -13,13 +13,14 @@ from slurm_advisor.scheduler.backfill_plan import (
     make_plan,
     most_shares,
 )
-from slurm_advisor.scheduler.tables import CPUS, NEVER, SHARE, record
+from slurm_advisor.scheduler.tables import CPUS, NEVER, NO_LINKS, SHARE, Machine, record
 from slurm_advisor.scheduler.timeline import BEGINNING, Timeline, make_timeline
-from slurm_advisor.scheduler.workload import Workload
 
 _INDEX_BITS = 24
 MOST_JOBS = 1 << _INDEX_BITS
 _PRIORITY_BITS = 32
+_NOTHING_HELD = np.zeros(0, SHARE)
+DEPENDENT = NEVER - 1  # the start of a job that has been submitted, and waits for others
 
 CLOCK = record(
     # How many jobs have arrived, wait, run and have ended.
@@ -29,10 +30,17 @@ CLOCK = record(
     # When priorities are next set, and when the driver next gets its turn to advise.
     "calc_s poll_s "
     # When users were last ranked, and when a job last arrived or ended.
-    "ranked_s event_s",
+    "ranked_s event_s "
+    # When a hook wants its turn, and a job at whose start the loop ends, or -1.
+    "alarm_s watched "
+    # The last step made in this moment, its main pass's depth, and its starts and ends so far.
+    "step depth started ended",
 )
 # `fixed_priority` is the part that neither age nor usage changes.
-FACT = record("run_s end_s tier_rank preempt_class preemptions", floats="fixed_priority")
+# `unmet` counts the jobs that it still waits for.
+FACT = record(
+    "run_s end_s tier_rank preempt_class preemptions unmet first_link", floats="fixed_priority"
+)
 # `usage` is as of `settled_s`, in decayed CPU-seconds; `cpus` are in use now.
 ACCOUNT = record("cpus settled_s", floats="usage fair_share")
 
@@ -51,6 +59,7 @@ class ClusterState(NamedTuple):
     booked: BackfillPlan  # a slot for each job, and room for its shares
     jobs: Table
     facts: Table  # what no scheduler may read
+    links: Table  # by parent
     queue: Ints  # waiting jobs, best first
     keys: Ints  # their sort keys
     running: Ints  # a heap, by end
@@ -59,34 +68,64 @@ class ClusterState(NamedTuple):
     weights: PriorityWeights
 
 
-def make_state(workload: Workload, weights: PriorityWeights, reservations: int) -> ClusterState:
-    """Make an idle cluster on which at most `reservations` future starts are booked at once."""
-    machine, count = workload.machine, len(workload.jobs)
-    jobs = workload.jobs.take(np.arange(count))
-    most_running = min(count, sum(node.cpus for node in workload.cluster.nodes))
-    bookings = np.minimum(machine.lanes["amounts"][:, CPUS], most_running) + reservations + 1
-    timeline = make_timeline(machine, np.zeros(0, SHARE), np.zeros(0, np.int64), jobs, bookings)
+def make_state(
+    machine: Machine,
+    jobs: Table,
+    runs_s: Ints,
+    weights: PriorityWeights,
+    reservations: int,
+    links: Table = NO_LINKS,
+    held: Table = _NOTHING_HELD,
+) -> ClusterState:
+    """Make a cluster on which at most `reservations` future starts are booked at once.
+
+    `jobs` are in order of arrival. Those that the shares `held` name come first, and run already.
+    """
+    count, lanes, jobs = len(jobs), machine.lanes, jobs.copy()
+    cpus = lanes["amounts"][:, CPUS]
+    most_running = min(count, int(cpus[lanes["is_node"]].sum()))
+    bookings = np.minimum(cpus, most_running) + reservations + 1
+    timeline = make_timeline(machine, held, jobs["start_s"] + jobs["limit_s"], jobs, bookings)
     trial = make_plan(timeline, jobs, min(count, most_running + reservations))
     slots = np.zeros(count, SLOT)
-    shares = np.empty(_set_aside_shares(jobs, slots, len(machine.lanes)), SHARE)
+    shares = np.empty(_set_aside_shares(jobs, slots, len(lanes), len(held)), SHARE)
     clock, facts = np.zeros(1, CLOCK), np.zeros(count, FACT)
     clock["now_s"] = clock["last_main_s"] = clock["ranked_s"] = BEGINNING
-    for field in ("main_s", "full_main_s", "backfill_s", "calc_s", "poll_s"):
+    for field in ("main_s", "full_main_s", "backfill_s", "calc_s", "poll_s", "alarm_s"):
         clock[field] = NEVER
-    facts["run_s"] = workload.true_runs_s
+    clock["watched"] = -1
+    facts["run_s"] = runs_s
     facts["tier_rank"] = np.unique(-jobs["tier"], return_inverse=True)[1].clip(max=127)
-    users = np.zeros(len(workload.users), ACCOUNT)
+    links = np.sort(links, order="parent", kind="stable")
+    facts["unmet"] = np.bincount(links["child"], minlength=count)
+    facts["first_link"] = links["parent"].searchsorted(np.arange(count))
+    users = np.zeros(jobs["user"].max() + 1, ACCOUNT)
     users["fair_share"] = 1.0
     queue, keys, running, finished = np.zeros((4, count), np.int64)
     booked = BackfillPlan(slots, shares, np.zeros(1, np.int64))
-    return ClusterState(
-        clock, timeline, trial, booked, jobs, facts, queue, keys, running, finished, users, weights
-    )
+    tables = (jobs, facts, links, queue, keys, running, finished, users)
+    state = ClusterState(clock, timeline, trial, booked, *tables, weights)
+    if len(held):
+        _resume(state, held)
+    return state
+
+
+def _resume(state: ClusterState, held: Table) -> None:
+    count = int(held["job"][-1]) + 1
+    jobs, slots, facts = state.jobs[:count], state.booked.slots[:count], state.facts[:count]
+    state.booked.shares[: len(held)] = held
+    bounds = held["job"].searchsorted(np.arange(count + 1))
+    slots["first_share"], slots["end_share"] = bounds[:-1], bounds[1:]
+    slots["start_s"], slots["from_s"] = jobs["start_s"], BEGINNING
+    slots["until_s"] = jobs["start_s"] + jobs["limit_s"]
+    facts["end_s"] = jobs["start_s"] + facts["run_s"]
+    state.running[:count] = facts["end_s"].argsort(kind="stable")  # which is a heap
+    state.clock["arrived"] = state.clock["running"] = count
+    np.add.at(state.users["cpus"], jobs["user"], jobs["cpus"])
 
 
 @leaf
-def _set_aside_shares(jobs: Table, slots: Table, lanes: int) -> int:
-    total = 0
+def _set_aside_shares(jobs: Table, slots: Table, lanes: int, total: int) -> int:
     for index in range(len(jobs)):
         slot = slots[index]
         slot.job, slot.first_share, slot.end_share = index, total, total
@@ -126,6 +165,25 @@ def enqueue(state: ClusterState, index: int) -> None:
         position -= 1
     state.keys[position], state.queue[position] = key, index
     clock.waiting += 1
+
+
+@inner
+def admit(state: ClusterState, ended: int) -> None:
+    """Queue the jobs that arrive now, and those that waited for the last `ended` to finish."""
+    clock, jobs, facts, links = state.clock[0], state.jobs, state.facts, state.links
+    while is_arrival_due(clock, jobs):
+        jobs[clock.arrived].start_s = DEPENDENT
+        if not facts[clock.arrived].unmet:
+            enqueue(state, clock.arrived)
+        clock.arrived += 1
+    for parent in state.finished[clock.finished - ended : clock.finished]:
+        for link in links[facts[parent].first_link :]:
+            if link.parent != parent:
+                break
+            facts[link.child].unmet -= 1
+            if not facts[link.child].unmet and link.child < clock.arrived:
+                jobs[link.child].eligible_s = clock.now_s  # its age counts from here, as in Slurm
+                enqueue(state, link.child)
 
 
 @leaf
@@ -196,9 +254,10 @@ def charge(user: Row, weights: PriorityWeights, now_s: int, more_cpus: int) -> N
 
 @leaf
 def next_event_s(state: ClusterState) -> int:
-    clock, soonest_s = state.clock[0], NEVER
+    clock = state.clock[0]
+    soonest_s: int = clock.alarm_s
     if clock.arrived < len(state.jobs):
-        soonest_s = state.jobs[clock.arrived].eligible_s
+        soonest_s = min(soonest_s, state.jobs[clock.arrived].eligible_s)
     if clock.running:
         soonest_s = min(soonest_s, state.facts[state.running[0]].end_s)
     return soonest_s

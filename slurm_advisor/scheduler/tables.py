@@ -48,6 +48,9 @@ USE = record("lane amount")
 SHARE = record("lane job", vectors="amounts")
 # A time when a lane is shut, or partly taken, by one of Slurm's reservations.
 CLOSURE = record("lane start_s end_s", vectors="amounts")
+# A job that waits for another to end.
+LINK = record("parent child")
+NO_LINKS = np.zeros(0, LINK)
 # Decayed totals over a user's finished jobs.
 USER = record("", "waited_s used_cpu_s")
 JOB = record(

@@ -14,7 +14,7 @@ from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import History
 from slurm_advisor.scheduler.machine import MachineBuilder, NodeCandidates, fill_requests
 from slurm_advisor.scheduler.requests import REQUEST_COLUMNS, Fitter
-from slurm_advisor.scheduler.tables import COUNT, JOB, NEVER, UNLIMITED_S, Machine
+from slurm_advisor.scheduler.tables import COUNT, JOB, NEVER, NO_LINKS, UNLIMITED_S, Machine
 
 JITTER_S = 30
 
@@ -33,6 +33,7 @@ class Workload:
     qos_names: NDArray[np.object_]  # each job's, which the cluster may not define
     skipped: Mapping[str, int]
     adjusted: Mapping[str, int] = field(default_factory=dict)  # jobs kept, by what we assumed
+    links: Table = field(default_factory=lambda: NO_LINKS)
 
     def jittered(self, seed: int) -> Self:
         """Move each submission by up to JITTER_S either way."""
@@ -42,8 +43,16 @@ class Workload:
         jobs = self.jobs.take(order)
         jobs["eligible_s"] = eligible_s[order]
         runs_s, rows, qos = self.true_runs_s[order], self.rows[order], self.qos[order]
+        links, places = self.links.copy(), order.argsort()
+        links["parent"], links["child"] = places[links["parent"]], places[links["child"]]
         return replace(
-            self, jobs=jobs, true_runs_s=runs_s, rows=rows, qos=qos, qos_names=self.qos_names[order]
+            self,
+            links=links,
+            jobs=jobs,
+            true_runs_s=runs_s,
+            rows=rows,
+            qos=qos,
+            qos_names=self.qos_names[order],
         )
 
 

@@ -20,7 +20,7 @@ from slurm_advisor.model.history import History
 from slurm_advisor.model.placement_settings import Hardware, PlacementSettings, Slowdown
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.job_usage import usages_of
-from slurm_advisor.replay.placed import Conditions, Driver, run_placed
+from slurm_advisor.replay.placed import Conditions, PlacementHook, run_placed
 from slurm_advisor.replay.policies import run_policy, slurm_model
 from tests.support.replays import check, job, random_case, site, workload_for
 
@@ -145,10 +145,10 @@ def test_on_random_clusters_slurms_choice_is_unchanged_and_no_method_breaks_a_ru
     for method, slowed in product(("graphepso", "random", "min-min"), (False, True)):
         model = slurm_model("slurm", workload, settings)
         chooser = make_chooser(method, settings.placement, seed)
-        driver = Driver(model.state, workload, settings, Conditions(usages, slowed), chooser)
-        model.advance = driver.advance
+        hook = PlacementHook(model, workload, settings, Conditions(usages, slowed), chooser)
+        model.hooks.append(hook)
         check(workload, runs, model.run(lambda _: None), as_recorded=not slowed)
-        assert driver.moved or method != "random"
+        assert hook.moved or method != "random"
 
 
 @pytest.fixture

@@ -31,15 +31,15 @@ def busy_runs(seed, count=70, *, from_s=0, users=("ann", "bob", "cy", "di")):
 def polls(cluster, runs, on_look):
     """Replay, and yield what `on_look` made of each poll, with the factors that it left."""
     model = slurm_model("advisor", workload_for(cluster, runs), Settings())
-    look, seen = model.view.look, []
+    look, seen = model.advisor.view.look, []
 
     def watched():
         queue, pending = look()
         seen.append((on_look(model, queue), pending.copy()))
         return queue, pending
 
-    model.view.look = watched
-    while model.step(lambda _: None):
+    model.advisor.view.look = watched
+    while model.step():
         if seen:
             made, pending = seen.pop()
             factors = model.state.jobs["factor"][pending]
@@ -48,7 +48,7 @@ def polls(cluster, runs, on_look):
 
 def everything_shown(model, queue):
     """Users who have done nothing yet have blank rows, which are left out."""
-    tables = (queue.users, *model.view.memory)
+    tables = (queue.users, *model.advisor.view.predictor.memory)
     of_users = [{at: row.tolist() for at, row in enumerate(t) if is_used(row)} for t in tables]
     return (
         queue.now_s,

@@ -8,7 +8,7 @@ import numpy as np
 from slurm_advisor.advise.ordering.factors import ceilings_of, factors_for, order_under
 from slurm_advisor.advise.ordering.paths import TOGETHER_S, Graphs, critical_paths
 from slurm_advisor.advise.ordering.reorder import RECIPE, Decision, outcome_under
-from slurm_advisor.advise.prediction.run_time import RunMemory, predict_with
+from slurm_advisor.advise.prediction.interface import Predictor
 from slurm_advisor.compiled import Flags, Ints
 from slurm_advisor.model.settings import OrderSettings
 from slurm_advisor.scheduler.forecast import make_forecaster
@@ -25,7 +25,7 @@ class Lifts(NamedTuple):
 
 def lift_critical(
     queue: Queue,
-    memory: RunMemory,
+    predictor: Predictor,
     graphs: Graphs | None,
     decision: Decision,
     settings: OrderSettings,
@@ -33,7 +33,7 @@ def lift_critical(
     unchanged = Lifts(decision, decision.advised.factors, {})
     if graphs is None or not settings.critical_jobs:
         return unchanged
-    predict_with(settings.predictor, memory, graphs.dependents, queue.now_s, False, RECIPE.likeness)
+    predictor.predict(graphs.dependents, queue.now_s, False)
     searched = np.zeros(len(queue.pending), np.int64)
     searched[decision.ranks] = decision.advised.factors
     line = _Line(queue, graphs, decision, settings, searched)

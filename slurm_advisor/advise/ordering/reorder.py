@@ -10,7 +10,6 @@ from slurm_advisor.advise.ordering.precedence import legalize, set_barriers
 from slurm_advisor.advise.ordering.raccoon import Raccoon, search
 from slurm_advisor.advise.ordering.selection import Measures, measure, selection_weight
 from slurm_advisor.advise.ordering.window import Weighing, choose_window, weigh
-from slurm_advisor.advise.prediction.run_time import Likeness
 from slurm_advisor.compiled import Floats, Ints, Table, inner, kernel, leaf, variable
 from slurm_advisor.model.settings import OrderSettings
 from slurm_advisor.scheduler.backfill_plan import BackfillPlan
@@ -24,7 +23,6 @@ class Recipe(NamedTuple):
 
     goal: Goal = Goal(wait_curve=1 / 86_400, late_curve=1 / 14_400)
     weighing: Weighing = Weighing()
-    likeness: Likeness = Likeness()
     least_gain: float = 0.002  # of the cost still to come, to replace advice that stands
     fairness_floor: float = 1.0  # for each user; see `selection_weight`
 
@@ -78,10 +76,14 @@ class Decision(NamedTuple):
 
 
 @kernel
-def reorder(queue: Queue, bounds: Bounds, recipe: Recipe, seed: int) -> Decision:
-    """Choose site factors for a queue that has a job pending and run times predicted."""
+def reorder(queue: Queue, bounds: Bounds, recipe: Recipe, places: Floats, seed: int) -> Decision:
+    """Choose site factors for a queue that has a job pending and run times predicted.
+
+    `places` propose an order, from 1. With none, the Raccoon search finds one.
+    """
     now_s, options, overlap = queue.now_s, queue.machine.options, queue.machine.overlap
     keys = weigh(queue, recipe.weighing, recipe.goal, bounds.delay_s)
+    keys = places if len(places) else keys
     set_barriers(queue.pending, options, overlap, now_s, bounds.fair_share_gap)
     ranks, jobs, starts = _survey(queue.pending, keys, len(queue.users), bounds)
     forecaster = make_forecaster(queue, jobs)
@@ -91,12 +93,15 @@ def reorder(queue: Queue, bounds: Bounds, recipe: Recipe, seed: int) -> Decision
         jobs[index].due_s = min(jobs[index].due_s, own.starts_s[index])
         in_force[index] = jobs[index].factor
 
-    raccoon = raccoon_for(len(starts[0]), bounds.evaluations)
-    search(forecaster.timeline, forecaster.plan, jobs, starts, recipe.goal, raccoon, now_s, seed)
+    if len(places):
+        order = _as_proposed(jobs, starts[0])
+    else:
+        raccoon, plan = raccoon_for(len(starts[0]), bounds.evaluations), forecaster.plan
+        search(forecaster.timeline, plan, jobs, starts, recipe.goal, raccoon, now_s, seed)
+        order = _for_slurm(jobs, plan)
     ceilings = ceilings_of(
         jobs, queue.pending, options, overlap, bounds.site_factor, bounds.fair_share_gap
     )
-    order = _for_slurm(jobs, forecaster.plan)
     found = factors_for(jobs, order, ceilings, options, overlap)
 
     advised, passed_by, bar = own, 0.0, own.cost
@@ -173,6 +178,18 @@ def _for_slurm(jobs: Table, plan: BackfillPlan) -> Ints:
         places[index] = NEVER
     for slot in plan.slots[: plan.size[0]]:
         places[slot.job] = slot.start_s
+    order = ranking(places)
+    legalize(jobs, order)
+    return order
+
+
+@kernel
+def _as_proposed(jobs: Table, window: Ints) -> Ints:
+    places = np.empty(len(jobs))
+    for index in range(len(jobs)):
+        places[index] = NEVER
+    for place in range(len(window)):
+        places[window[place]] = place
     order = ranking(places)
     legalize(jobs, order)
     return order

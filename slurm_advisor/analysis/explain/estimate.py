@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slurm_advisor.advise.ordering.factors import order_under
-from slurm_advisor.advise.prediction.run_time import RunMemory
+from slurm_advisor.advise.prediction.interface import Predictor
 from slurm_advisor.analysis.explain.draws import draw_runs
 from slurm_advisor.analysis.explain.playout import UNDECIDED, play
 from slurm_advisor.compiled import Ints
@@ -32,12 +32,14 @@ class Estimate(NamedTuple):
     latest_s: int
 
 
-def estimate_start(queue: Queue, memory: RunMemory, index: int, seed: int = 0) -> Estimate | None:
+def estimate_start(
+    queue: Queue, predictor: Predictor, index: int, seed: int = 0
+) -> Estimate | None:
     """Estimate the start of `queue.pending[index]`. None if it lies too deep, or finds no room."""
     line, target = in_line(queue, index, _BEHIND)
     if target > MOST_AHEAD:
         return None
-    waits_s = _drawn_starts(line, memory, target, seed) - queue.now_s
+    waits_s = _drawn_starts(line, predictor, target, seed) - queue.now_s
     if waits_s.max() >= NEVER - queue.now_s:
         return None
     low_s, middle_s, high_s = np.quantile(waits_s, (0.1, 0.5, 0.9))
@@ -66,14 +68,14 @@ def in_line(queue: Queue, index: int, behind: int = 0) -> tuple[Queue, int]:
     return queue._replace(pending=pending, running=running), target
 
 
-def _drawn_starts(line: Queue, memory: RunMemory, target: int, seed: int) -> Ints:
+def _drawn_starts(line: Queue, predictor: Predictor, target: int, seed: int) -> Ints:
     pending, running = line.pending, line.running
     # One user's jobs run long or short together, and each user's draws cover the whole range.
     rng, shape = np.random.default_rng(seed), (_DRAWS, len(line.users))
     luck = (rng.random(shape).argsort(axis=0) + rng.random(shape)) / _DRAWS
     none_s, elapsed_s = np.zeros(len(pending), np.int64), line.now_s - running["start_s"]
-    pending_s = draw_runs(memory, pending, none_s, luck[:, pending["user"]])
-    running_s = draw_runs(memory, running, elapsed_s, luck[:, running["user"]])
+    pending_s = draw_runs(predictor, pending, none_s, luck[:, pending["user"]])
+    running_s = draw_runs(predictor, running, elapsed_s, luck[:, running["user"]])
     passes = _WORK // (min(len(pending), max(1, line.rules.depth)) * len(line.machine.lanes))
     starts_s = np.empty(_DRAWS, np.int64)
     for draw in range(_DRAWS):

@@ -17,13 +17,18 @@ from slurm_advisor.formats.hostlist import fold
 from slurm_advisor.model.history import UNKNOWN, History, Run
 from slurm_advisor.model.job import Job, JobState
 from slurm_advisor.model.marks import is_our_factor, is_our_prefer
+from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
 
 _MOST_LISTED = 10
 
 
 def explain(
-    snapshot: Snapshot, history: History, asked: str, effects: Sequence[Effect] = (), seed: int = 0
+    snapshot: Snapshot,
+    history: History,
+    asked: str,
+    effects: Sequence[Effect] = (),
+    settings: Settings | None = None,
 ) -> Explanation:
     """Explain the job named `asked`. `effects` are the journal's, and may be of other jobs."""
     snapshot, job = find_job(snapshot, asked)
@@ -36,7 +41,7 @@ def explain(
     summary = _of_run(subject, now_s) if isinstance(subject, Run) else _of_active(subject, now_s)
     answer = Explanation(subject.job_id, now_s, state, subject.user, subject.name, summary)
     if job and job.state is JobState.PENDING:
-        waiting_job = WaitingJob(snapshot, history, job, seed)
+        waiting_job = WaitingJob(snapshot, history, job, settings or Settings())
         answer = _of_pending(answer, waiting_job, has_history=len(history) > 0)
         ahead = answer.ahead
     own = [

@@ -22,7 +22,7 @@ from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
 from slurm_advisor.model.ledger import Ledger
-from slurm_advisor.model.settings import Settings
+from slurm_advisor.model.settings import OrderSettings, Settings
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.scheduler.shapes import is_modelled
 
@@ -30,8 +30,8 @@ from slurm_advisor.scheduler.shapes import is_modelled
 class WaitingJob:
     """`job` is one of `snapshot.jobs`. All but `entry` and `changed` need a job that contends."""
 
-    def __init__(self, snapshot: Snapshot, history: History, job: Job, seed: int) -> None:
-        self.snapshot, self.job, self._history, self._seed = snapshot, job, history, seed
+    def __init__(self, snapshot: Snapshot, history: History, job: Job, settings: Settings) -> None:
+        self.snapshot, self.job, self._history, self._settings = snapshot, job, history, settings
         tables = lay_out(snapshot, History.of(), Ledger(), Settings())
         self._entries = tables.entries
         self._tasks = _tasks_behind(tables.entries)
@@ -58,7 +58,7 @@ class WaitingJob:
     def changed(self, job: Job, cluster: Cluster | None = None) -> Self:
         jobs = tuple(job if each is self.job else each for each in self.snapshot.jobs)
         snapshot = replace(self.snapshot, jobs=jobs, cluster=cluster or self.snapshot.cluster)
-        return type(self)(snapshot, self._history, job, self._seed)
+        return type(self)(snapshot, self._history, job, self._settings)
 
     @property
     def fits(self) -> bool:
@@ -84,8 +84,9 @@ class WaitingJob:
 
     def estimate(self) -> Estimate | None:
         # A long history is slow to learn, and most scenes are only put to Slurm's pass.
-        memory = lay_out(self.snapshot, self._history, Ledger(), Settings()).memory
-        return estimate_start(self.queue, memory, self.index, self._seed)
+        settings = Settings(order=OrderSettings(predictor=self._settings.order.predictor))
+        predictor = lay_out(self.snapshot, self._history, Ledger(), settings).predictor
+        return estimate_start(self.queue, predictor, self.index, self._settings.seed)
 
     def start_if_first(self) -> int:
         """Return its start by time limits if no other job were waiting."""

@@ -13,7 +13,8 @@ from slurm_advisor.model.job import ArrayTasks, Request
 from slurm_advisor.model.ledger import Ledger, LedgerEntry
 from slurm_advisor.model.marks import is_our_factor
 from slurm_advisor.model.settings import OrderSettings, Settings
-from slurm_advisor.replay.dependencies import GraphModel
+from slurm_advisor.replay.slurm_model import SlurmModel
+from slurm_advisor.scheduler.tables import LINK
 from tests.support import replays
 from tests.support.queues import HOUR, NOW, busy_node, random_snapshot, waiting
 
@@ -165,10 +166,10 @@ def moves_within_the_rules(seed):
 def test_in_the_model_a_chain_waits_for_its_parents_and_gains_from_the_advisor():
     cluster = replays.site(1, weight_age=1000)
     runs = [replays.job(0, 1000, user="bob"), *[replays.job(10, 1000)] * 7]
-    workload, links = replays.workload_for(cluster, runs), np.array([[5, 6], [6, 7]])
+    workload = replace(replays.workload_for(cluster, runs), links=np.array([(5, 6), (6, 7)], LINK))
 
     def places(settings):
-        state = GraphModel(workload, cluster.scheduler, settings, links).run(lambda _: None)
+        state = SlurmModel(workload, cluster.scheduler, settings).run(lambda _: None)
         return state.jobs["start_s"].argsort().tolist()
 
     assert places(None) == places(Settings(order=OrderSettings(critical_jobs=0))) == [*range(8)]

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from slurm_advisor.advise.prediction.run_time import empty_memory, learn, predict_with
+from slurm_advisor.advise.prediction.learned import Learned
 from slurm_advisor.advise.queue_tables import lay_out
 from slurm_advisor.analysis.explain import estimate
-from slurm_advisor.analysis.explain.draws import weighted_runs
 from slurm_advisor.analysis.explain.explain import explain
 from slurm_advisor.analysis.explain.words import read_reason
 from slurm_advisor.cluster.store.effects import Effect
@@ -66,15 +65,15 @@ def test_the_estimate_goes_by_past_runs_and_not_by_limits(monkeypatch, work):
 
 @pytest.mark.parametrize("running", [False, True])
 def test_the_sample_is_the_predictors(running):
-    rng, jobs, memory = np.random.default_rng(1), np.zeros(300, JOB), empty_memory(8)
+    rng, jobs, predictor = np.random.default_rng(1), np.zeros(300, JOB), Learned(8)
     for field in ("user", "name", "cpus"):
         jobs[field] = rng.geometric(0.5, len(jobs)).clip(max=7)
     jobs["limit_s"] = rng.choice([600, HOUR, UNLIMITED_S], len(jobs))
-    learn(memory, jobs, np.arange(200), rng.integers(1, 2 * HOUR, len(jobs)))
+    predictor.learn(jobs[:200], rng.integers(1, 2 * HOUR, 200))
     elapsed_s = rng.integers(0, 500, len(jobs)) * running
     jobs["start_s"] = NOW - elapsed_s
-    predict_with("learned", memory, jobs, NOW, running)
-    runs_s, weights = weighted_runs(memory, jobs, elapsed_s)
+    predictor.predict(jobs, NOW, running)
+    runs_s, weights = predictor.sample(jobs, elapsed_s)
     assert np.average(runs_s, 1, weights) == pytest.approx(jobs["run_s"], abs=0.51)
 
 

@@ -1,0 +1,77 @@
+"""The daemon's rounds, as a hook on the model of Slurm."""
+
+import numpy as np
+
+from slurm_advisor.advise.pipeline import decide
+from slurm_advisor.compiled import Ints, Table, leaf
+from slurm_advisor.model.cluster import Scheduler
+from slurm_advisor.model.daemon_settings import STALE_ADVICE_S
+from slurm_advisor.model.settings import Settings
+from slurm_advisor.replay.dependencies import GraphView
+from slurm_advisor.replay.lifts import Liftable
+from slurm_advisor.replay.queue_view import QueueView
+from slurm_advisor.scheduler.event_loop import (
+    POLL,
+    EventLoop,
+    Hook,
+    Timing,
+    next_tick,
+    request_passes,
+)
+from slurm_advisor.scheduler.priority import refresh_priorities
+from slurm_advisor.scheduler.workload import Workload
+
+
+class AdvisorHook(Hook):
+    steps = POLL
+
+    def __init__(
+        self, loop: EventLoop, workload: Workload, scheduler: Scheduler, settings: Settings
+    ) -> None:
+        self._state, self._timing, self._settings = loop.state, loop.controller.timing, settings
+        self.view = QueueView(loop.state, workload, scheduler, settings)
+        self._liftable = Liftable(workload, settings, loop.state.jobs)
+        self._graphs = GraphView(loop.state, workload, scheduler) if len(workload.links) else None
+        self._searched = np.full(len(workload.jobs), -1)
+        self.rounds = self.writes = 0
+
+    def at(self, step: int) -> None:
+        state, (queue, pending) = self._state, self.view.look()
+        self._liftable.narrow(queue.pending, pending, state.running[: len(queue.running)])
+        graphs = None
+        if self._graphs:
+            rows, searched = queue.pending, self._searched[pending]
+            previous = np.where(searched >= 0, rows["factor"], 0)
+            rows["factor"] = np.where(previous > 0, searched, rows["factor"])
+            graphs = self._graphs.among(pending, previous)
+        decision, searched, _ = decide(queue, self.view.predictor, graphs, self._settings)
+        planned, factors = pending[decision.ranks], decision.advised.factors
+        if self._graphs:
+            self._searched[pending] = -1
+            self._searched[planned[factors != searched]] = searched[factors != searched]
+        count = _write(state.jobs, state.clock, self._timing, planned, decision.jobs, factors)
+        if count:
+            refresh_priorities(state, planned[:count], queue.now_s)
+        self.rounds, self.writes = self.rounds + 1, self.writes + count
+
+
+@leaf
+def _write(
+    jobs: Table, clocks: Table, timing: Timing, planned: Ints, advised: Table, factors: Ints
+) -> int:
+    """Carry out a round. Return how many jobs changed, and put them first in `planned`."""
+    clock, written = clocks[0], 0
+    for row in range(len(planned)):
+        job = jobs[planned[row]]
+        job.due_s = advised[row].due_s
+        if job.factor != factors[row]:
+            job.factor, planned[written] = factors[row], planned[row]
+            written += 1
+    if written:
+        request_passes(clock, timing)
+        arrives_s = clock.now_s + 1
+        clock.main_s = max(clock.main_s, arrives_s)
+        clock.full_main_s = max(clock.full_main_s, arrives_s)
+        clock.backfill_s = max(clock.backfill_s, arrives_s)
+    clock.poll_s = next_tick(clock.now_s + STALE_ADVICE_S, timing.poll_s)
+    return written

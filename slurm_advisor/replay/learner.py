@@ -1,0 +1,37 @@
+"""Teach a predictor the model's runs as they end."""
+
+from slurm_advisor.advise.prediction.interface import make_predictor
+from slurm_advisor.compiled import Ints, Table
+from slurm_advisor.model.codes import codes_of
+from slurm_advisor.scheduler.state import ClusterState
+from slurm_advisor.scheduler.workload import Workload
+
+
+class Learner:
+    def __init__(self, state: ClusterState, workload: Workload, name: str) -> None:
+        self._state, self._asked = state, workload.jobs
+        # Slurm counts a user once in each account. To the advisor that is one person.
+        self.people, names = codes_of(name for name, _ in workload.users)
+        self.predictor, self.users, self._learned = make_predictor(name, len(names)), len(names), 0
+
+    def catch_up(self) -> Ints:
+        """Learn the runs that have ended since the last call, and return their jobs."""
+        state = self._state
+        ended = state.finished[self._learned : state.clock["finished"][0]]
+        if len(ended):
+            self._learned += len(ended)
+            runs_s = state.facts["end_s"][ended] - state.jobs["start_s"][ended]
+            self.predictor.learn(self._rows(ended), runs_s)
+        return ended
+
+    def predict(self, jobs: Ints, *, running: bool = False) -> Ints:
+        rows = self._rows(jobs)
+        rows["start_s"] = self._state.jobs["start_s"][jobs]
+        self.predictor.predict(rows, int(self._state.clock["now_s"][0]), running)
+        runs_s: Ints = rows["run_s"]
+        return runs_s
+
+    def _rows(self, jobs: Ints) -> Table:
+        rows = self._asked.take(jobs)
+        rows["user"] = self.people[rows["user"]]
+        return rows
