@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
+from slurm_advisor.advise.admission import factors_in_force
 from slurm_advisor.advise.answer import answer, pending_count, with_delays_kept
 from slurm_advisor.advise.ordering.critical import Lifts, lift_critical
 from slurm_advisor.advise.ordering.graphs import find_graphs, with_dependents
@@ -97,6 +100,9 @@ def _within_rate_limit(settings: Settings, snapshot: Snapshot) -> Settings:
 
 def decide(queue: Queue, predictor: Predictor, graphs: Graphs | None, settings: Settings) -> Lifts:
     """Predict run times and reorder. A replay enters here, as it keeps its queue in tables."""
+    by_paths = np.empty(len(queue.pending), np.int64)
+    factors_in_force(queue.pending, by_paths)
+    graphs = graphs and graphs._replace(previous_factor=by_paths)
     predictor.predict(queue.pending, queue.now_s, False)
     predictor.predict(queue.running, queue.now_s, True)
     decision = make_ordering(settings.order.method).decide(queue, settings)

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from slurm_advisor.advise import triage
+from slurm_advisor.advise.admission import at_limits, tasks_in_play
 from slurm_advisor.advise.past import recall
 from slurm_advisor.advise.prediction.interface import Predictor
-from slurm_advisor.compiled import Table
+from slurm_advisor.compiled import Flags, Table
 from slurm_advisor.model.advice import LeftAlone
+from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.coverage.reasons import rule_for_reason
 from slurm_advisor.model.coverage.table import AT_LIMIT, NOT_MODELLED
 from slurm_advisor.model.history import History
@@ -25,7 +27,6 @@ from slurm_advisor.scheduler.machine import MachineBuilder, NodeCandidates, fill
 from slurm_advisor.scheduler.passes import rules_of
 from slurm_advisor.scheduler.tables import COUNT, JOB, NEVER, UNLIMITED_S, Queue
 
-_ARRAY_TASKS_PLANNED = 32
 _NEUTRAL_FAIR_SHARE = 0.5
 
 
@@ -41,7 +42,7 @@ class QueuedJob(NamedTuple):
     why_fixed: str
     factor: int
     due_s: int
-    path_factor: int  # what it carries for a critical path, which `factor` leaves out
+    searched_factor: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +95,8 @@ class _Layout:
             (e for job in waiting for e in self._entries(job)), key=attrgetter("place")
         )
         pending = self._pending_table(entries)
+        machine, scheduler = self._builder.build(now_s), snapshot.cluster.scheduler
+        self._stop_at_limits(entries, pending, at_limits(machine, held, pending))
         waiters = {entry.job.user for entry in entries}
         dependents = [
             job for job in snapshot.jobs if job.dependency and not job.held and job.user in waiters
@@ -103,21 +106,30 @@ class _Layout:
         predictor, users = recall(
             history, self._users, self._names, now_s, self._settings.predictor
         )
-        machine, scheduler = self._builder.build(snapshot.taken_s), snapshot.cluster.scheduler
         rules, fair_share = rules_of(scheduler), scheduler.fair_share_part
         queue = Queue(snapshot.taken_s, machine, rules, fair_share, pending, running, held, users)
         return QueueTables(queue, predictor, entries, self._left_alone, dependents, dependent_rows)
+
+    def _stop_at_limits(self, entries: list[QueuedJob], pending: Table, stopped: Flags) -> None:
+        """Slurm may not have said so yet."""
+        named = {each.job_id for each in self._left_alone}
+        for rank in np.flatnonzero(stopped & pending["movable"]).tolist():
+            pending["movable"][rank], job = False, entries[rank].job
+            if job.job_id not in named:
+                named.add(job.job_id)
+                self._leave(job, AT_LIMIT)
 
     def _entries(self, job: Job) -> list[QueuedJob]:
         if why := self._triage.why_unplanned(job):
             self._leave(job, why)
             return []
         ours = job.site_factor if job.site_factor and is_our_factor(job.site_factor) else 0
-        tier, priority, partitions = self._qos_rank_in_line(job)
+        tier, priority, partitions = self._place_in_line(job)
         candidates = self._builder.site(job.request, partitions)
         best = self._partitions[partitions[0][0]].name
         owner = (job.user, job.account, job.qos, best)
         needs = self._builder.needs(candidates, owner, job.request.licenses)
+        needs += self._builder.counters.throttle_uses(job.array)
         why = self._triage.why_fixed(job) or self._why_unfit(job, candidates)
         is_stopped = bool(self._triage.why_stopped(job)) or self._is_at_another_limit(job, needs)
         booking = (candidates, needs, is_stopped)
@@ -134,15 +146,12 @@ class _Layout:
             return [entry]
         array = job.array
         apart = self._split_tasks[array.array_id, JobState.PENDING]
-        count = _ARRAY_TASKS_PLANNED
-        if array.throttle:
-            running = self._split_tasks[array.array_id, JobState.RUNNING]
-            count = max(0, min(count, array.throttle - running - apart))
-        liftable = min(count, max(0, self._settings.max_split_tasks - apart))
-        rest = triage.ARRAY_REST if array.count > liftable else ""
-        self._leave(job, why or (rest if count else triage.THROTTLED))
-        if not count:  # it keeps its place in line, for when a task ends
-            booking, count, why = (candidates, needs, True), 1, triage.THROTTLED
+        running = self._split_tasks[array.array_id, JobState.RUNNING]
+        count, liftable = tasks_in_play(
+            array.throttle, running, apart, self._settings.max_split_tasks
+        )
+        rest = triage.THROTTLED if 0 < array.throttle <= running + apart else triage.ARRAY_REST
+        self._leave(job, why or (rest if array.count > liftable else ""))
         reasons = [why] * liftable + [why or triage.ARRAY_REST] * (count - liftable)
         return [
             self._entry((*place, task), f"{array.array_id}_{task}", job, booking, reason, 0)
@@ -170,19 +179,16 @@ class _Layout:
         why_fixed: str,
         factor: int,
     ) -> QueuedJob:
-        due_s, path_factor = NEVER, 0
+        due_s, searched = NEVER, -1
         if known := self._ledger.entries.get(job_id):
             if known.fingerprint in ("", triage.fingerprint(job)):
                 due_s = NEVER if known.due_s is None else known.due_s
-                if factor and known.searched_factor is not None:
-                    path_factor, factor = factor, known.searched_factor
+                searched = -1 if known.searched_factor is None else known.searched_factor
             elif factor:
                 why_fixed = why_fixed or triage.EDITED
-        if why_fixed:
-            factor = path_factor = 0
-        return QueuedJob(place, job_id, job, *booking, why_fixed, factor, due_s, path_factor)
+        return QueuedJob(place, job_id, job, *booking, why_fixed, factor, due_s, searched)
 
-    def _qos_rank_in_line(self, job: Job) -> tuple[int, int, tuple[tuple[int, int], ...]]:
+    def _place_in_line(self, job: Job) -> tuple[int, int, tuple[tuple[int, int], ...]]:
         """Return the job's best tier and its priority there, and the offsets of its partitions."""
         priorities, index = dict(job.partition_priorities), self._builder.partition_index
         places = [
@@ -201,10 +207,10 @@ class _Layout:
         jobs = [entry.job for entry in entries]
         rows = self._common_table(jobs)
         builder = self._builder
-        candidates_list = [
+        places = [
             builder.without_nodes(e.candidates) if e.is_stopped else e.candidates for e in entries
         ]
-        fill_requests(rows, candidates_list)
+        fill_requests(rows, places)
         uses = [builder.uses(entry.needs) for entry in entries]
         rows["first_use"], rows["end_use"] = np.array(uses, np.int64).reshape(-1, 2).T
         rows["eligible_s"] = [job.eligible_s for job in jobs]
@@ -212,6 +218,9 @@ class _Layout:
         rows["priority"] = [-entry.place[1] for entry in entries]
         rows["factor"] = [entry.factor for entry in entries]
         rows["due_s"] = [entry.due_s for entry in entries]
+        rows["searched_factor"] = [entry.searched_factor for entry in entries]
+        arrays, _ = codes_of([None, *(job.array and job.array.array_id for job in jobs)])
+        rows["array"], rows["split"] = arrays[1:], [bool(j.array and j.array.split) for j in jobs]
         rows["movable"] = [not entry.why_fixed for entry in entries]
         rows["guarded"] = list(map(self._triage.is_guarded, jobs))
         rows["qos_rank"] = self._qos_ranks(jobs)

@@ -39,6 +39,7 @@ class Run(NamedTuple):
     cpu_time_s: float = nan
     used_memory_mib: float = nan  # peak, over all tasks
     io_bytes: float = nan  # read and written
+    throttle: int = 0  # of its array: the most tasks that may run at once; 0 for no bound
 
 
 _COLUMN_TYPES: dict[type, type] = {str: object, int: np.int64, bool: np.bool_, float: np.float64}

@@ -1,7 +1,5 @@
 """The daemon's rounds, as a hook on the model of Slurm."""
 
-import numpy as np
-
 from slurm_advisor.advise.pipeline import decide
 from slurm_advisor.compiled import Ints, Table, leaf
 from slurm_advisor.model.cluster import Scheduler
@@ -32,40 +30,41 @@ class AdvisorHook(Hook):
         self.view = QueueView(loop.state, workload, scheduler, settings)
         self._liftable = Liftable(workload, settings, loop.state.jobs)
         self._graphs = GraphView(loop.state, workload, scheduler) if len(workload.links) else None
-        self._searched = np.full(len(workload.jobs), -1)
         self.rounds = self.writes = 0
 
     def at(self, step: int) -> None:
         state, (queue, pending) = self._state, self.view.look()
         self._liftable.narrow(queue.pending, pending, state.running[: len(queue.running)])
-        graphs = None
-        if self._graphs:
-            rows, searched = queue.pending, self._searched[pending]
-            previous = np.where(searched >= 0, rows["factor"], 0)
-            rows["factor"] = np.where(previous > 0, searched, rows["factor"])
-            graphs = self._graphs.among(pending, previous)
+        graphs = self._graphs.among(pending) if self._graphs else None
         decision, searched, _ = decide(queue, self.view.predictor, graphs, self._settings)
-        planned, factors = pending[decision.ranks], decision.advised.factors
-        if self._graphs:
-            self._searched[pending] = -1
-            self._searched[planned[factors != searched]] = searched[factors != searched]
-        count = _write(state.jobs, state.clock, self._timing, planned, decision.jobs, factors)
-        if count:
-            refresh_priorities(state, planned[:count], queue.now_s)
+        advice = decision.ranks, decision.jobs, decision.advised.factors, searched
+        if count := _write(state.jobs, state.clock, self._timing, pending, *advice):
+            refresh_priorities(state, pending[:count], queue.now_s)
         self.rounds, self.writes = self.rounds + 1, self.writes + count
 
 
 @leaf
 def _write(
-    jobs: Table, clocks: Table, timing: Timing, planned: Ints, advised: Table, factors: Ints
+    jobs: Table,
+    clocks: Table,
+    timing: Timing,
+    pending: Ints,
+    ranks: Ints,
+    advised: Table,
+    factors: Ints,
+    searched: Ints,
 ) -> int:
-    """Carry out a round. Return how many jobs changed, and put them first in `planned`."""
-    clock, written = clocks[0], 0
-    for row in range(len(planned)):
-        job = jobs[planned[row]]
-        job.due_s = advised[row].due_s
-        if job.factor != factors[row]:
-            job.factor, planned[written] = factors[row], planned[row]
+    """Carry out a round. Return how many jobs changed, and put them first in `pending`."""
+    clock, written, row = clocks[0], 0, 0
+    for rank in range(len(pending)):
+        job, factor = jobs[pending[rank]], 0
+        job.searched_factor = -1
+        if row < len(ranks) and ranks[row] == rank:
+            job.due_s, factor = advised[row].due_s, factors[row]
+            job.searched_factor = searched[row] if searched[row] != factor else -1
+            row += 1
+        if job.factor != factor:
+            job.factor, job.split, pending[written] = factor, True, pending[rank]
             written += 1
     if written:
         request_passes(clock, timing)

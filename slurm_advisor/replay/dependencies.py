@@ -22,7 +22,7 @@ class GraphView:
         self._owners, _ = codes_of(zip(jobs["user"], workload.qos_names, partitions, strict=True))
         self._was_dependent = np.zeros(len(jobs), bool)
 
-    def among(self, pending: Ints, previous: Ints) -> Graphs | None:
+    def among(self, pending: Ints) -> Graphs | None:
         jobs, arrived = self._state.jobs, self._state.clock["arrived"][0]
         dependents = np.flatnonzero(jobs["start_s"][:arrived] == DEPENDENT)
         self._was_dependent[dependents] = True
@@ -38,4 +38,4 @@ class GraphView:
         table["user"] = self._people[table["user"]]
         links = [(parent, child, False) for parent, child in pairs]
         owners, submits_s = self._owners[pending], self._submits_s[pending]
-        return Graphs(links, table, 0, owners, submits_s, released, previous, self._by_size)
+        return Graphs(links, table, 0, owners, submits_s, released, self._by_size)

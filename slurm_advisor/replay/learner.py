@@ -8,21 +8,32 @@ from slurm_advisor.scheduler.workload import Workload
 
 
 class Learner:
-    def __init__(self, state: ClusterState, workload: Workload, name: str) -> None:
+    def __init__(self, state: ClusterState, workload: Workload, name: str, days: int) -> None:
         self._state, self._asked = state, workload.jobs
         # Slurm counts a user once in each account. To the advisor that is one person.
         self.people, names = codes_of(name for name, _ in workload.users)
         self.predictor, self.users, self._learned = make_predictor(name, len(names)), len(names), 0
+        self._window_s, self._forgotten = days * 86_400, 0
 
-    def catch_up(self) -> Ints:
-        """Learn the runs that have ended since the last call, and return their jobs."""
+    def catch_up(self) -> tuple[Ints, Ints]:
+        """Learn the runs that have ended since the last call, and forget those that are too old.
+
+        Return the jobs of each kind.
+        """
         state = self._state
         ended = state.finished[self._learned : state.clock["finished"][0]]
         if len(ended):
             self._learned += len(ended)
             runs_s = state.facts["end_s"][ended] - state.jobs["start_s"][ended]
             self.predictor.learn(self._rows(ended), runs_s)
-        return ended
+        first, oldest_s = self._forgotten, state.clock["now_s"][0] - self._window_s
+        ends_s, finished = state.facts["end_s"], state.finished
+        while self._forgotten < self._learned and ends_s[finished[self._forgotten]] < oldest_s:
+            self._forgotten += 1
+        expired = finished[first : self._forgotten]
+        if len(expired):
+            self.predictor.forget(self.people[self._asked["user"][expired]])
+        return ended, expired
 
     def predict(self, jobs: Ints, *, running: bool = False) -> Ints:
         rows = self._rows(jobs)

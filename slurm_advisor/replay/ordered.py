@@ -23,7 +23,7 @@ class OrderingHook(Hook):
         self._state, self._ordering, self._seed = state, make_ordering(name), settings.seed
         predictor = self._ordering.plans_by or settings.order.predictor
         self._learner, self._limits_s = (
-            Learner(state, workload, predictor),
+            Learner(state, workload, predictor, settings.history_days),
             workload.jobs["limit_s"],
         )
         self._predicted, self._extensions = 0, np.zeros(len(workload.jobs), np.int64)

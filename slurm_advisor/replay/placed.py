@@ -78,7 +78,7 @@ class PlacementHook(Hook):
         placement, usages, rows = settings.placement, conditions.usages, workload.rows
         nodes, state = workload.cluster.nodes, loop.state
         self._state, self._partitions = state, loop.controller.partitions
-        self._learner = Learner(state, workload, settings.order.predictor)
+        self._learner = Learner(state, workload, settings.order.predictor, settings.history_days)
         Liftable(workload, settings, state.jobs)  # a job that we may not lift gets no hint either
         self.sharing = make_sharing(
             describe_nodes(nodes, placement.hardware),

@@ -31,7 +31,8 @@ def held_by(jobs: Sequence[Job], ends_s: Ints, builder: MachineBuilder) -> Table
         )
         partition = job.partitions[0] if job.partitions else ""
         uses = counters.limit_uses(job.user, job.account, job.qos, partition, totals)
-        for lane, amount in uses + counters.license_uses(job.request.licenses):
+        uses += (*counters.license_uses(job.request.licenses), *counters.throttle_uses(job.array))
+        for lane, amount in uses:
             if lane in counters.node_limits:
                 seen = nodes_counted.setdefault(lane, set())
                 amount = len({share.node for share in shares} - seen)

@@ -5,6 +5,7 @@ from dataclasses import astuple
 
 from slurm_advisor.model.accounts import Accounts
 from slurm_advisor.model.cluster import Cluster, Limits, Qos
+from slurm_advisor.model.job import ArrayTasks
 
 Amounts = tuple[int, int, int, int, int]  # in the order of the fields of Limits
 _JOBS, _NODES = 0, 4
@@ -16,7 +17,8 @@ class Counters:
 
     def __init__(self, cluster: Cluster) -> None:
         self.capacities: list[int] = []
-        self.node_limits: set[int] = set()  # the lanes that count distinct nodes
+        self.limits: set[int] = set()  # the lanes of QOS and associations
+        self.node_limits: set[int] = set()  # those of them that count distinct nodes
         self._cluster = cluster
         self._first_lane = len(cluster.nodes)
         self._lanes: dict[Hashable, int] = {}
@@ -36,6 +38,11 @@ class Counters:
             if name in self._licenses
         ]
 
+    def throttle_uses(self, array: ArrayTasks | None) -> tuple[tuple[int, int], ...]:
+        if not (array and array.throttle):
+            return ()
+        return ((self._lane(("throttle", array.array_id), array.throttle), 1),)
+
     def limit_uses(
         self, user: str, account: str, qos: str, partition: str, amounts: Amounts
     ) -> list[tuple[int, int]]:
@@ -44,6 +51,7 @@ class Counters:
         owner = (user, account, qos, partition)
         if owner not in self._known:
             self._known[owner] = list(self._limits(*owner))
+            self.limits.update(lane for lane, _ in self._known[owner])
             self.node_limits.update(lane for lane, kind in self._known[owner] if kind == _NODES)
         return [(lane, amounts[kind]) for lane, kind in self._known[owner] if amounts[kind]]
 

@@ -179,6 +179,7 @@ class MachineBuilder:
         lanes = np.zeros(len(self._node_lanes) + len(self.counters.capacities), LANE)
         lanes[: len(self._node_lanes)] = self._node_lanes
         lanes["amounts"][len(self._node_lanes) :, COUNT] = self.counters.capacities
+        lanes["is_limit"][list(self.counters.limits)] = True
         lanes["counts_nodes"][list(self.counters.node_limits)] = True
         inside = np.array(self._in_partition, float).reshape(len(spans), len(self._node_lanes))
         return Machine(

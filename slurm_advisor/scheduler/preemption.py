@@ -109,5 +109,6 @@ def _requeue_marked(state: ClusterState) -> None:
         slot.end_share = slot.first_share  # already given back
         stop(state, position)
         state.facts[index].preemptions += 1
+        state.jobs[index].due_s = NEVER  # to the ledger it is a new job
         enqueue(state, index)
         position = variable(0)  # the heap has been reshuffled

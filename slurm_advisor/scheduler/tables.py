@@ -38,7 +38,7 @@ def counted(amount: int) -> Amounts:
 LANE = record(
     "first_step end_step first_stay mark room spare",
     vectors="amounts",
-    flags="pool withdrawn is_node counts_nodes",
+    flags="pool withdrawn is_node is_limit counts_nodes",
 )
 # One partition that a job may run in, with the nodes there that suit it.
 OPTION = record("partition first_member end_member tier priority_offset")
@@ -52,7 +52,7 @@ CLOSURE = record("lane start_s end_s", vectors="amounts")
 LINK = record("parent child")
 NO_LINKS = np.zeros(0, LINK)
 # Decayed totals over a user's finished jobs.
-USER = record("", "waited_s used_cpu_s")
+USER = record("runs", "waited_s used_cpu_s")
 JOB = record(
     # The request. A job that spreads takes `cpus` in units of `task_cpus` from any nodes;
     # any other divides them evenly over `nodes`. `per_node` is all else that it takes on each.
@@ -60,13 +60,17 @@ JOB = record(
     "first_option end_option first_use end_use "
     # Its place in the queue. `priority` is Slurm's own, without our `factor`. No job may be
     # lifted past one of greater `qos_rank`, nor past one that is `guarded`.
-    "user name eligible_s start_s tier priority qos_rank factor due_s "
+    "user name eligible_s start_s tier priority qos_rank factor "
+    # The number of its array, from 1, if it is a task. One that is `split` has a record of its own.
+    "array "
+    # From the ledger. `searched_factor` is -1 unless a critical path changed its factor.
+    "due_s searched_factor "
     # Filled in by each round: the predicted run time, its rank, the last rank that it may not
     # pass, and the start past which our advice would delay it too long.
     "run_s rank barrier deadline_s",
     vectors="per_node",
     floats="fair_share weight",
-    flags="spreads exclusive whole_memory movable guarded",
+    flags="spreads exclusive whole_memory movable guarded split",
 )
 
 

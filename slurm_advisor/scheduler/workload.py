@@ -12,8 +12,9 @@ from slurm_advisor.compiled import Flags, Ints, Table
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import History
-from slurm_advisor.scheduler.machine import MachineBuilder, NodeCandidates, fill_requests
-from slurm_advisor.scheduler.requests import REQUEST_COLUMNS, Fitter
+from slurm_advisor.model.job import ArrayTasks
+from slurm_advisor.scheduler.machine import MachineBuilder, fill_requests
+from slurm_advisor.scheduler.requests import REQUEST_COLUMNS, Fit, Fitter
 from slurm_advisor.scheduler.tables import COUNT, JOB, NEVER, NO_LINKS, UNLIMITED_S, Machine
 
 JITTER_S = 30
@@ -31,14 +32,18 @@ class Workload:
     users: list[tuple[str, str]]  # name and account
     qos: Ints  # each job's index into `cluster.qos`, or its length for none
     qos_names: NDArray[np.object_]  # each job's, which the cluster may not define
+    throttles: Ints  # by `jobs["array"]`
     skipped: Mapping[str, int]
     adjusted: Mapping[str, int] = field(default_factory=dict)  # jobs kept, by what we assumed
     links: Table = field(default_factory=lambda: NO_LINKS)
 
     def jittered(self, seed: int) -> Self:
-        """Move each submission by up to JITTER_S either way."""
+        """Move each submission by up to JITTER_S either way. An array moves as one."""
         shifts_s = np.random.default_rng(seed).integers(-JITTER_S, JITTER_S + 1, len(self.jobs))
-        eligible_s = self.jobs["eligible_s"] + shifts_s
+        arrays = self.jobs["array"]
+        firsts = np.zeros(len(self.throttles), np.int64)
+        firsts[arrays] = np.arange(len(arrays))
+        eligible_s = self.jobs["eligible_s"] + np.where(arrays, shifts_s[firsts[arrays]], shifts_s)
         order = eligible_s.argsort(kind="stable")
         jobs = self.jobs.take(order)
         jobs["eligible_s"] = eligible_s[order]
@@ -73,29 +78,28 @@ def workload_of(history: History, cluster: Cluster) -> Workload:
     fitter = Fitter(builder, cluster)
     kinds, requests = codes_of(zip(*(history[c][rows] for c in REQUEST_COLUMNS), strict=True))
     fits = [fitter.fit(*request) for request in requests]
-    candidates_list = [fit.candidates for fit in fits]
+    places = [fit.candidates for fit in fits]
     for why in dict.fromkeys(fit.refusal for fit in fits if fit.refusal):
         unfit = np.array([fit.refusal == why for fit in fits])[kinds]
         rows, kinds = drop(unfit, why), kinds[~unfit]
 
-    shapes = np.zeros(len(candidates_list), JOB)
-    fill_requests(shapes, candidates_list)
+    shapes = np.zeros(len(places), JOB)
+    fill_requests(shapes, places)
     jobs = shapes.take(kinds)
     owners = zip(history["user"][rows], history["account"][rows], strict=True)
     jobs["user"], users = codes_of(owners)
     jobs["name"], _ = codes_of(history["name"][rows])
     known_qos = {qos.name: index for index, qos in enumerate(cluster.qos)}
     qos = np.array([known_qos.get(name, len(known_qos)) for name in history["qos"][rows]], np.int64)
-    if cluster.scheduler.enforces_limits:
-        partitions = [fit.partition for fit in fits]
-        _count_against_limits(
-            builder, jobs, kinds, history["qos"][rows], users, candidates_list, partitions
-        )
+    jobs["array"], throttles = _arrays(history, rows)
+    if cluster.scheduler.enforces_limits or throttles.any():
+        _count_against_limits(builder, jobs, kinds, history["qos"][rows], users, fits, throttles)
     machine = builder.build(now_s=0)
     jobs["tier"] = machine.options["tier"][jobs["first_option"]]
     _, qos_ranks = np.unique([*(each.priority for each in cluster.qos), 0], return_inverse=True)
     jobs["qos_rank"] = qos_ranks[qos]
     jobs["eligible_s"], jobs["due_s"], jobs["movable"] = history["eligible_s"][rows], NEVER, True
+    jobs["searched_factor"] = -1
     jobs["limit_s"], runs_s = _limits_and_runs(history, rows, cluster, machine, jobs)
     allowed = _within_limits(jobs, machine)
     rows = drop(~allowed, "larger than a QOS or association limit")
@@ -105,7 +109,17 @@ def workload_of(history: History, cluster: Cluster) -> Workload:
         adjusted.update(dict.fromkeys(fit.assumptions, int(count)))
     runs_s, qos = runs_s[allowed], qos[allowed]
     return Workload(
-        cluster, machine, jobs, runs_s, rows, users, qos, history["qos"][rows], +skipped, +adjusted
+        cluster,
+        machine,
+        jobs,
+        runs_s,
+        rows,
+        users,
+        qos,
+        history["qos"][rows],
+        throttles,
+        +skipped,
+        +adjusted,
     )
 
 
@@ -133,21 +147,34 @@ def _noted(history: History, rows: Ints) -> Counter[str]:
     )
 
 
+def _arrays(history: History, rows: Ints) -> tuple[Ints, Ints]:
+    """Number the arrays from 1. Return each job's, and each array's throttle."""
+    ids = (job_id.partition("_") for job_id in history["job_id"][rows])
+    arrays, names = codes_of(["", *(array * bool(is_task) for array, is_task, _ in ids)])
+    throttles = np.zeros(len(names), np.int64)
+    np.maximum.at(throttles, arrays[1:], history["throttle"][rows] * (arrays[1:] > 0))
+    return arrays[1:], throttles
+
+
 def _count_against_limits(
     builder: MachineBuilder,
     jobs: Table,
     kinds: Ints,
     qos_names: Iterable[str],
     users: list[tuple[str, str]],
-    candidates_list: list[NodeCandidates],
-    partitions: list[str],
+    fits: list[Fit],
+    throttles: Ints,
 ) -> None:
-    codes, keys = codes_of(zip(kinds.tolist(), jobs["user"].tolist(), qos_names, strict=True))
+    throttled = (jobs["array"] * (throttles[jobs["array"]] > 0)).tolist()
+    codes, keys = codes_of(
+        zip(kinds.tolist(), jobs["user"].tolist(), qos_names, throttled, strict=True)
+    )
     spans = []
-    for kind, user, qos in keys:
+    for kind, user, qos, array in keys:
         name, account = users[user]
-        needs = builder.needs(candidates_list[kind], (name, account, qos, partitions[kind]), ())
-        spans.append(builder.uses(needs))
+        needs = builder.needs(fits[kind].candidates, (name, account, qos, fits[kind].partition), ())
+        tasks = ArrayTasks(array, (), throttle=int(throttles[array]))
+        spans.append(builder.uses(needs + builder.counters.throttle_uses(tasks)))
     jobs["first_use"], jobs["end_use"] = np.array(spans, np.int64).reshape(-1, 2)[codes].T
 
 

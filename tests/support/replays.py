@@ -24,6 +24,16 @@ def job(at_s, run_s, cpus=1, *, limit_s=None, user="ann", nodes=1, **fields):
     return Run("", user, at_s, at_s, run_s=run_s, limit_s=limit_s, cpus=cpus, nodes=nodes, **fields)
 
 
+def busy_runs(seed, count=70, *, from_s=0, users=("ann", "bob", "cy", "di")):
+    rng, runs = np.random.default_rng(seed), []
+    for at_s in np.sort(rng.integers(from_s, from_s + 100 * count, count)).tolist():
+        limit_s, nodes = int(rng.choice([600, 1800, 7200])), int(rng.choice([1, 1, 1, 2]))
+        run_s, cpus = int(rng.integers(20, limit_s // 2)), nodes * int(rng.integers(1, 5))
+        who = {"user": str(rng.choice(users)), "name": str(rng.choice(["fit", "plot"]))}
+        runs.append(job(at_s, run_s, cpus, limit_s=limit_s, nodes=nodes, **who))
+    return runs
+
+
 def site(*cpus, partitions=None, qos=(), associations=(), **settings):
     """Nodes n0, n1... with these CPUs. The main scheduler reacts at once unless told otherwise."""
     nodes = tuple(Node(f"n{index}", count) for index, count in enumerate(cpus))

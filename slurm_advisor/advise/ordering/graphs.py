@@ -42,7 +42,6 @@ def find_graphs(snapshot: Snapshot, tables: QueueTables, ledger: Ledger) -> Grap
         np.array([owners.setdefault(key, len(owners)) for key in keys], np.int64),
         np.array([job.submit_s for job in pending], np.int64),
         released,
-        np.array([entry.path_factor for entry in tables.entries], np.int64),
         bool(snapshot.cluster.scheduler.weight_size),
     )
 

@@ -22,8 +22,8 @@ class Graphs(NamedTuple):
     owners: Ints  # by pending row: the same for jobs whose priorities come from the same sources
     submits_s: Ints
     released: Flags  # it has waited for other jobs
-    previous_factor: Ints  # the factor that a row has from the last round's lifts, or 0
     by_size: bool  # a job's size counts in its priority
+    previous_factor: Ints = np.zeros(0, np.int64)  # what a row has from the last round's paths
 
 
 def critical_paths(graphs: Graphs, pending: Table) -> tuple[Ints, Flags]:

@@ -72,6 +72,7 @@ def _counters(waiting_job: WaitingJob) -> list[tuple[str, tuple[int, int]]]:
     """Pair the job's uses with their licences' names. Limits come first, and have none."""
     row = waiting_job.queue.pending[waiting_job.index]
     uses = waiting_job.queue.machine.uses[row["first_use"] : row["end_use"]].tolist()
+    uses = uses[: len(uses) - bool(waiting_job.job.array and waiting_job.job.array.throttle)]
     defined = {each.name for each in waiting_job.snapshot.cluster.licenses}
     names = [name for name in dict(waiting_job.job.request.licenses) if name in defined]
     return list(zip([""] * (len(uses) - len(names)) + names, uses, strict=True))
