@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import product
 from typing import get_args
 from wsgiref.simple_server import WSGIServer
@@ -21,12 +22,14 @@ from prometheus_client import (
 from slurm_advisor.cluster.slurm.backend import Backend, Refusal, Update
 from slurm_advisor.cluster.store.journal import UNSET, WriteOutcome
 from slurm_advisor.cluster.store.status import Mode
-from slurm_advisor.control.rounds import Round
+from slurm_advisor.control.rounds import RoundResult
+from slurm_advisor.control.writes import Round
 from slurm_advisor.model.advice import Advice, Forecast
 from slurm_advisor.model.daemon_settings import DaemonSettings
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
 from slurm_advisor.model.snapshot import Snapshot
+from slurm_advisord.accuracy import Accuracy
 from slurm_advisord.logs import log
 
 _ROUND_BUCKETS_S = (0.1, 0.25, 0.5, 1, 2, 3, 5, 10, 30, 60, 120)
@@ -106,6 +109,20 @@ class Metrics:
         self.mean_wait.labels(order).set(forecast.mean_wait_s)
         self.max_wait.labels(order).set(forecast.max_wait_s)
         self.unfairness.labels(order).set(forecast.unfairness)
+
+    def count_reads(self, result: RoundResult, history_runs: int) -> None:
+        self.load_nodes.labels("fresh").set(len(result.load.samples))
+        self.load_nodes.labels("stale").set(len(result.load.faults))
+        self.history_runs.set(history_runs)
+        for kind in result.faults:
+            self.errors.labels(kind).inc()
+        self._accuracy.score(result.new_runs)
+        if result.is_new:
+            self._accuracy.expect(result.advice, result.queued)
+
+    @cached_property
+    def _accuracy(self) -> Accuracy:
+        return Accuracy(self.run_time_error)
 
     def count_changes(self, done: Round) -> None:
         for change, outcome, _ in done.written:

@@ -12,11 +12,11 @@ from slurm_advisor.cli.reports.text import span
 from slurm_advisor.cluster.store.journal import WriteOutcome
 from slurm_advisor.cluster.store.status import Lift, Mode, Status, remove_drafts, save_status
 from slurm_advisor.control.by_hand import HOW_TO_RESUME
+from slurm_advisor.control.rounds import RoundResult
 from slurm_advisor.model.settings import Settings
 from slurm_advisord.logs import Warnings, log
 from slurm_advisord.metrics import Exporter, Metrics
 from slurm_advisord.systemd import Systemd
-from slurm_advisord.worker import Result
 
 
 class Reporter:
@@ -45,7 +45,12 @@ class Reporter:
             log.info("reloaded: mode %s, a round every %d s", settings.mode, settings.interval_s)
 
     def round(
-        self, settings: Settings, mode: Mode, outcome: Result | str, round_s: float, pause_s: float
+        self,
+        settings: Settings,
+        mode: Mode,
+        outcome: RoundResult | str,
+        round_s: float,
+        pause_s: float,
     ) -> None:
         """`outcome` is text where the round failed."""
         now_s, last = time.time(), self._status
@@ -75,7 +80,7 @@ class Reporter:
         self._log(last, outcome)
         self._publish(settings, outcome.done.warnings)
 
-    def _log(self, last: Status, result: Result) -> None:
+    def _log(self, last: Status, result: RoundResult) -> None:
         status = self._status
         if last.failures:
             log.info("recovered after %s", counted(last.failures, "failed round"))
@@ -110,7 +115,7 @@ class Reporter:
         self._systemd.status(f"{status.mode}: {status.error or headline(status)}")
 
 
-def _with_advice(status: Status, result: Result) -> Status:
+def _with_advice(status: Status, result: RoundResult) -> Status:
     advice = result.advice
     return replace(
         status,

@@ -17,7 +17,9 @@ from slurm_advisor.cluster.store.database import (
 from slurm_advisor.cluster.store.folder import BusyError, Flag, StateError, state_folder
 from slurm_advisor.cluster.store.journal import Change
 from slurm_advisor.cluster.store.status import Mode
+from slurm_advisor.control.ended import watch_in_background
 from slurm_advisor.control.feeds import withdraw
+from slurm_advisor.control.rounds import RoundResult, Rounds
 from slurm_advisor.errors import AdvisorError, InputError, SlurmError
 from slurm_advisor.formats.config import load_settings
 from slurm_advisor.model.ledger import Ledger
@@ -29,7 +31,6 @@ from slurm_advisord.reporter import Reporter
 from slurm_advisord.signals import Signals
 from slurm_advisord.systemd import Systemd
 from slurm_advisord.take_back import take_back
-from slurm_advisord.worker import Result, Worker
 
 CLOCK_JUMP_S = 60
 _LOCK_WAIT_S = 10
@@ -43,7 +44,7 @@ class Service:
         self._folder = state_folder(settings.state_dir)
         self._systemd, self.metrics = Systemd(), Metrics()
         self._backend = self._connect(settings)
-        self._worker = Worker(self.metrics)
+        self._rounds = Rounds(lambda *seen: advise(*seen, place_all=False), unattended=True)
         self._reporter = Reporter(self._folder, self.metrics, self._systemd)
         self._failures = 0
         self._clock_offset_s = time.time() - time.monotonic()
@@ -79,7 +80,7 @@ class Service:
         """Make one round, whatever goes wrong in it, and return the pause before the next."""
         began, spent_s = time.monotonic(), self._backend.spent_s
         self._notice_clock_jump()
-        outcome: Result | str
+        outcome: RoundResult | str
         try:
             outcome, self._failures = self._advise(), 0
         except Exception as error:
@@ -105,7 +106,7 @@ class Service:
         is_paused = self._settings.mode == "apply" and Flag.PAUSED.is_up(self._folder)
         return "paused" if is_paused else self._settings.mode
 
-    def _advise(self) -> Result:
+    def _advise(self) -> RoundResult:
         if self._revert_is_unjournalled:
             check_writable(self._folder)  # until then there is nothing more to take back
         if (self._is_shaken or self._mode() != "apply") and (fault := self.take_back()):
@@ -117,11 +118,12 @@ class Service:
                 Flag.APPLYING.put_up(self._folder)
             self._backend.has_written = False
             try:
-                result = self._worker.run(
+                result = self._rounds.run(
                     database, self._backend, self._settings, applying=applying
                 )
             finally:
                 self._owes_revert |= self._backend.has_written
+        self.metrics.count_reads(result, len(self._rounds.runs.history))
         if applying:
             self._owes_revert, self._remembered = True, result.done.in_force
         return result
@@ -132,17 +134,20 @@ class Service:
             self._is_shaken = False
             Flag.APPLYING.take_down(self._folder)
             return None
-        self._worker.forget_advice()
+        self._rounds.forget_advice()
         lost = () if self._mode() == "paused" else self._remembered
         done = take_back(self._backend, self._settings, lost)
         self.metrics.count_changes(done)
+        if done.ended and not done.fault:
+            options = [f"--config={self._config}"] if self._config else []
+            log.info("process %d watches the ended jobs", watch_in_background(done.ended, options))
         self._remembered = ()
         self._owes_revert = self._is_shaken = self._revert_is_unjournalled = bool(done.fault)
         return done.fault
 
     def _recover(self, error: Exception) -> str:
         """Return what to tell. Advice that we can no longer keep fresh must go."""
-        self._worker.forget_advice()
+        self._rounds.forget_advice()
         if isinstance(error, SlurmError | BusyError):
             self.metrics.errors.labels("slurm" if isinstance(error, SlurmError) else "state").inc()
             return str(error)
@@ -186,5 +191,5 @@ class Service:
         before_s, self._clock_offset_s = self._clock_offset_s, time.time() - time.monotonic()
         if abs(jump_s := self._clock_offset_s - before_s) > CLOCK_JUMP_S:
             log.warning("the clock has jumped by %+d s; reading everything anew", round(jump_s))
-            self._worker.forget_advice()
-            self._worker.forget_history()
+            self._rounds.forget_advice()
+            self._rounds.forget_history()

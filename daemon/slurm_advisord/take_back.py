@@ -7,7 +7,8 @@ from slurm_advisor.cluster.slurm.backend import Backend
 from slurm_advisor.cluster.store.folder import Flag, state_folder
 from slurm_advisor.cluster.store.journal import Change, WriteOutcome
 from slurm_advisor.control.by_hand import ROUND_WAIT_S
-from slurm_advisor.control.rounds import Round, revert_round
+from slurm_advisor.control.revert import revert_round
+from slurm_advisor.control.writes import Round
 from slurm_advisor.model.settings import Settings
 from slurm_advisord.logs import log
 

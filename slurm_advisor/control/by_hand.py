@@ -5,7 +5,9 @@ from collections.abc import Callable
 from slurm_advisor.cluster.slurm.backend import Backend
 from slurm_advisor.cluster.store.folder import Flag, StateError, daemon_runs, state_folder
 from slurm_advisor.cluster.store.journal import WriteOutcome
-from slurm_advisor.control.rounds import Advisor, Round, apply_round, revert_round
+from slurm_advisor.control.revert import revert_round
+from slurm_advisor.control.rounds import Advisor, apply_round
+from slurm_advisor.control.writes import Round
 from slurm_advisor.errors import AdvisorError
 from slurm_advisor.model.settings import Settings
 

@@ -10,8 +10,9 @@ from slurm_advisor.cluster.store.database import open_for_writing
 from slurm_advisor.cluster.store.folder import state_folder
 from slurm_advisor.cluster.store.identity import jobs_by_id
 from slurm_advisor.control.reconcile import reconcile
-from slurm_advisor.control.rounds import Written, carry_out, check_rights, left_on_ended
+from slurm_advisor.control.revert import left_on_ended
 from slurm_advisor.control.write_plan import WritePlan, plan_revert
+from slurm_advisor.control.writes import Written, carry_out, check_rights
 from slurm_advisor.errors import AdvisorError
 from slurm_advisor.model.settings import Settings
 

@@ -27,9 +27,3 @@ class MeasuredHistory(History):
 
     def __iter__(self) -> Iterator[Run]:
         return map(Run._make, self.table[list(Run._fields)].tolist())
-
-
-def joined(first: History, second: History) -> History:
-    if type(first) is not type(second):
-        first, second = MeasuredHistory.widened(first), MeasuredHistory.widened(second)
-    return type(first)(np.concatenate([first.table, second.table]))

@@ -13,7 +13,8 @@ from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.cluster.store.journal import WriteOutcome
 from slurm_advisor.control import rounds
 from slurm_advisor.control.observe import observe
-from slurm_advisor.control.rounds import apply_round, revert_round
+from slurm_advisor.control.revert import revert_round
+from slurm_advisor.control.rounds import apply_round
 from slurm_advisor.errors import SlurmError
 from slurm_advisor.model.ledger import Ledger, LedgerEntry
 from slurm_advisor.model.placement_settings import PlacementSettings

@@ -9,7 +9,8 @@ import signal
 import pytest
 
 from slurm_advisor.cluster.slurm.connect import connect
-from slurm_advisor.control.rounds import apply_round, revert_round
+from slurm_advisor.control.revert import revert_round
+from slurm_advisor.control.rounds import apply_round
 from slurm_advisor.errors import SlurmError
 from slurm_advisor.model.backend_settings import BackendSettings
 from slurm_advisor.model.node_weights import weights_for

@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 
 import pytest
-from slurm_advisord import worker
 
 from slurm_advisor.cluster.slurm import writer
 from slurm_advisor.cluster.store.database import DAMAGED_NAME, DATABASE_NAME
@@ -158,16 +157,16 @@ def test_the_clock_jumps(cluster, jobs, daemon, monkeypatch, caplog):
 def test_advice_stands_until_the_queue_changes_and_goes_with_a_bug(
     cluster, jobs, daemon, monkeypatch
 ):
-    def broken_advisor(*_):
+    def broken_advisor(*_, **__):
         raise ZeroDivisionError
 
     service = daemon.in_process()
     service.round()
-    monkeypatch.setattr(worker, "advise", broken_advisor)
+    monkeypatch.setattr("slurm_advisord.service.advise", broken_advisor)
     service.round()
     assert cluster.site_factors() and not daemon.status.error
 
-    monkeypatch.setattr(worker, "STALE_ADVICE_S", 0)
+    monkeypatch.setattr("slurm_advisor.control.rounds.STALE_ADVICE_S", 0)
     service.round()
     assert "a bug in slurm-advisor" in daemon.status.error
     assert_untouched(cluster, jobs)

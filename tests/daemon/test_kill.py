@@ -8,13 +8,14 @@ from random import Random
 
 from slurm_advisor.cluster.slurm import writer
 from slurm_advisor.cluster.slurm.connect import connect
-from slurm_advisor.control.rounds import revert_round
+from slurm_advisor.control.revert import revert_round
 from slurm_advisor.formats.config import load_settings
 from tests.support.daemon import Daemon, assert_untouched
 
 KILLS = 20
 WATCHED = tuple(
-    f"/{part}" for part in ("slurm_advisord/", "control/round", "store/", "slurm/writer")
+    f"/{part}"
+    for part in ("slurm_advisord/", "control/round", "control/writes", "store/", "slurm/writer")
 )
 
 
@@ -56,7 +57,7 @@ def traced_round(daemon, die_at=None):
 def test_no_kill_leaves_a_trace(cluster, jobs, tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "BURST_SIZE", 1)  # so that a kill can fall between two writes
     monkeypatch.setattr(writer, "PAUSE_S", 0)
-    monkeypatch.setattr("slurm_advisor.control.rounds.FRESH_S", 1e9)  # the same lines each time
+    monkeypatch.setattr("slurm_advisor.control.writes.FRESH_S", 1e9)  # the same lines each time
 
     def fresh_daemon(name):
         (tmp_path / name).mkdir()

@@ -5,9 +5,7 @@ from dataclasses import replace
 import pytest
 from slurm_advisord.accuracy import Accuracy
 from slurm_advisord.metrics import Metrics
-from slurm_advisord.outline import outline
 from slurm_advisord.pace import pause_s
-from slurm_advisord.recent_runs import OVERLAP_S, RecentRuns
 
 from slurm_advisor.cluster.store.database import open_for_writing
 from slurm_advisor.cluster.store.effects import (
@@ -17,6 +15,8 @@ from slurm_advisor.cluster.store.effects import (
     save_effects,
 )
 from slurm_advisor.cluster.store.journal import Journal
+from slurm_advisor.control.outline import outline
+from slurm_advisor.control.recent_runs import OVERLAP_S, RecentRuns
 from slurm_advisor.errors import SlurmError
 from slurm_advisor.model.advice import LeftAlone
 from slurm_advisor.model.cluster import Cluster
@@ -89,6 +89,17 @@ def test_a_record_that_is_completed_later_replaces_its_first_form():
     slurm.runs = [slurm.runs[0]._replace(user="bo")]
     assert not len(runs.update(slurm, DAY_S + 60))
     assert list(runs.history["user"]) == ["bo"]
+
+
+def test_new_runs_are_added_without_a_copy_of_the_old():
+    slurm, runs = Accounting(), RecentRuns(days=2)
+    slurm.end("1", DAY_S)
+    runs.update(slurm, DAY_S)
+    before = runs.history.table
+    slurm.end("2", DAY_S + 30)
+    runs.update(slurm, DAY_S + 60)
+    assert list(runs.history["job_id"]) == ["1", "2"]
+    assert runs.history.table.base is before.base
 
 
 def test_a_history_too_long_to_read_is_halved():

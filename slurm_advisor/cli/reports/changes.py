@@ -12,7 +12,7 @@ from slurm_advisor.cli.reports.terminal import (
 from slurm_advisor.cli.reports.text import span
 from slurm_advisor.cli.reports.weight_tables import by_nodes
 from slurm_advisor.cluster.store.journal import UNKNOWN, WEIGHT, WriteOutcome
-from slurm_advisor.control.rounds import Round, Written
+from slurm_advisor.control.writes import Round, Written
 
 _MOST_ROWS = 30
 FIELD_NAMES = {"site_factor": "SiteFactor", "prefer": "Prefer", WEIGHT: "Weight"}

@@ -11,7 +11,8 @@ from slurm_advisor.cluster.slurm.rest.backend import WRITES_FROM
 from slurm_advisor.cluster.slurm.runner import Runner
 from slurm_advisor.cluster.slurm.scontrol import parse_release
 from slurm_advisor.cluster.store.journal import WriteOutcome
-from slurm_advisor.control.rounds import apply_round, revert_round
+from slurm_advisor.control.revert import revert_round
+from slurm_advisor.control.rounds import apply_round
 from slurm_advisor.errors import SlurmError
 from slurm_advisor.model.settings import Settings
 from tests.cluster.slurm.backends import LIVE, backend_named, frozen, settings_of

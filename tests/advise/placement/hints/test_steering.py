@@ -10,7 +10,8 @@ import pytest
 
 from slurm_advisor.advise import advise
 from slurm_advisor.cluster.slurm.connect import connect
-from slurm_advisor.control.rounds import apply_round, revert_round
+from slurm_advisor.control.revert import revert_round
+from slurm_advisor.control.rounds import apply_round
 from slurm_advisor.formats.config import load_settings
 from slurm_advisor.model.node_weights import weights_for
 from tests.plugin_glue.support import submit_script
