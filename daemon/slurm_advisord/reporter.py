@@ -6,13 +6,20 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from slurm_advisor.control.by_hand import HOW_TO_RESUME
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.reports.status import headline
 from slurm_advisor.reports.terminal import counted
 from slurm_advisor.reports.text import span
+from slurm_advisor.store.folder import OutdatedSign
 from slurm_advisor.store.journal import Outcome
-from slurm_advisor.store.status import Lift, Mode, Status, remove_drafts, save_status
+from slurm_advisor.store.status import (
+    PAUSED_WARNING,
+    Lift,
+    Mode,
+    Status,
+    remove_drafts,
+    save_status,
+)
 from slurm_advisord.logs import Warnings, log
 from slurm_advisord.metrics import Exporter, Metrics
 from slurm_advisord.systemd import Systemd
@@ -24,9 +31,15 @@ class Reporter:
         self._folder, self._metrics, self._systemd = folder, metrics, systemd
         self._exporter, self._warnings = Exporter(metrics), Warnings()
         self._status = Status(os.getpid(), "observe", int(time.time()))
+        self._outdated = OutdatedSign(folder)
+
+    def starting(self, mode: Mode) -> None:
+        """Replace the last daemon's status, which would pass for ours while we compile."""
+        remove_drafts(self._folder)
+        self._save(replace(self._status, mode=mode))
+        self._systemd.status("compiling the planner")
 
     def ready(self, settings: Settings, mode: Mode) -> None:
-        remove_drafts(self._folder)
         self._metrics.config_ok.set(1)
         self._metrics.show_advice(None)
         self._status = replace(self._status, mode=mode)
@@ -100,14 +113,21 @@ class Reporter:
         self._metrics.failures.set(status.failures)
         self._metrics.interval.set(settings.interval_s)
         if status.mode == "paused":
-            warnings += (f"paused by slurm-advisor revert; {HOW_TO_RESUME}",)
+            warnings += (PAUSED_WARNING,)
         warnings += tuple(self._exporter.serve(settings.daemon))
-        try:
-            save_status(self._folder, replace(status, warnings=warnings))
-        except OSError as error:
-            warnings += (f"cannot save the status in {self._folder}: {error.strerror}",)
+        warnings += self._save(replace(status, warnings=warnings))
         self._warnings.update(warnings)
         self._systemd.status(f"{status.mode}: {status.error or headline(status)}")
+
+    def _save(self, status: Status) -> tuple[str, ...]:
+        """Return a warning on failure."""
+        try:
+            save_status(self._folder, status)
+        except OSError as error:
+            self._outdated.put_up()
+            return (f"cannot save the status in {self._folder}: {error.strerror}",)
+        self._outdated.take_down()
+        return ()
 
 
 def _with_advice(status: Status, result: Result) -> Status:

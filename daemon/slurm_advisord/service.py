@@ -96,7 +96,7 @@ class Service:
             if self._mode() == "apply":
                 Flag.APPLYING.put_up(self._folder)  # from now on, a revert pauses us
         log.info("slurm-advisord %s starts, with its state in %s", __version__, self._folder)
-        self._systemd.status("compiling the planner")
+        self._reporter.starting(self._mode())
         # systemd's watchdog starts at readiness, so this cannot trip it.
         advise(*demo(), Ledger(), Settings())
         self._reporter.ready(self._settings, self._mode())

@@ -16,15 +16,8 @@ def command(config: Path | None, output_format: str) -> None:
     # Imported here so that --help is quick.
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.reports.status import print_status
-    from slurm_advisor.store.folder import Flag, daemon_runs, state_folder
-    from slurm_advisor.store.status import load_status
+    from slurm_advisor.store.folder import state_folder
+    from slurm_advisor.store.status import read_condition
 
-    folder = state_folder(load_settings(config).state_dir)
-    print_status(
-        folder,
-        load_status(folder),
-        runs=daemon_runs(folder),
-        owes_revert=Flag.APPLYING.is_up(folder),
-        now_s=int(time.time()),
-        as_json=output_format == "json",
-    )
+    condition = read_condition(state_folder(load_settings(config).state_dir))
+    print_status(condition, now_s=int(time.time()), as_json=output_format == "json")

@@ -1,16 +1,25 @@
 """`apply` and `revert` as typed, which may be beside a running daemon."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
 from slurm_advisor.control.rounds import Advisor, Round, apply_round, revert_round
 from slurm_advisor.errors import AdvisorError
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.slurm.backend import Backend
-from slurm_advisor.store.folder import Flag, StateError, daemon_runs, state_folder
+from slurm_advisor.store.folder import (
+    BusyError,
+    Flag,
+    StateError,
+    daemon_runs,
+    state_folder,
+    writer_lock,
+)
 from slurm_advisor.store.journal import Outcome
+from slurm_advisor.store.status import HOW_TO_RESUME
 
 ROUND_WAIT_S = 300  # for the daemon to finish its round
-HOW_TO_RESUME = "to let it apply again: systemctl reload slurm-advisord (SIGHUP)"
 
 
 def apply_by_hand(backend: Backend, settings: Settings, advise: Advisor) -> Round:
@@ -38,6 +47,13 @@ def revert_by_hand(
         except StateError as error:
             tell(f"slurm-advisord is running and cannot be paused, so stop it: {error}")
     done = revert_round(backend, settings, all_hidden=all_hidden, wait_s=ROUND_WAIT_S * runs)
-    if not (daemon_runs(folder) or done.fault or done.count(Outcome.REFUSED)):
-        Flag.APPLYING.take_down(folder)  # left by a daemon that died
+    if not (done.fault or done.count(Outcome.REFUSED)):
+        _note_reverted(folder)
     return done
+
+
+def _note_reverted(folder: Path) -> None:
+    """Under the lock, since a daemon that was reloaded meanwhile puts the flag up under it."""
+    with suppress(BusyError), writer_lock(folder):
+        if Flag.PAUSED.is_up(folder) or not daemon_runs(folder):
+            Flag.APPLYING.take_down(folder)

@@ -1,12 +1,11 @@
 """Present the daemon's last round."""
 
 from dataclasses import asdict
-from pathlib import Path
 
 from slurm_advisor.reports.terminal import counted, print_json, print_table, print_text
 from slurm_advisor.reports.text import span
 from slurm_advisor.reports.weights import print_weights
-from slurm_advisor.store.status import Status
+from slurm_advisor.store.status import Condition, Status
 
 _MOST_ROWS = 15
 _LATE_S = 300
@@ -29,12 +28,24 @@ def headline(status: Status) -> str:
     return text
 
 
-def print_status(
-    folder: Path, status: Status | None, *, runs: bool, owes_revert: bool, now_s: int, as_json: bool
-) -> None:
+def print_status(condition: Condition, *, now_s: int, as_json: bool) -> None:
+    folder, status, runs = condition.folder, condition.status, condition.runs
     if as_json:
         print_json(
-            {"running": runs, "state_dir": str(folder), **(asdict(status) if status else {})}
+            {
+                "running": runs,
+                "state_dir": str(folder),
+                "owes_revert": condition.owes_revert,
+                "outdated": condition.is_outdated,
+                **(asdict(status) if status else {}),
+            }
+        )
+        return
+    if condition.is_outdated:
+        print_text(
+            f"slurm-advisord is running, but cannot write to {folder}, which is read-only or full."
+            " It gives no advice that it cannot journal; see its log.",
+            colour="red",
         )
         return
     if status is None:
@@ -44,14 +55,26 @@ def print_status(
             else f"slurm-advisord has not run with the state in {folder}. If it runs under another"
             " account or config, use those."
         )
-        return
-    if runs:
-        print_text(f"slurm-advisord (pid {status.pid}) {_MODES[status.mode]}.")
+    elif runs:
+        doing = _MODES[status.mode] if status.rounds else f"is starting, in mode {status.mode}"
+        print_text(f"slurm-advisord (pid {status.pid}) {doing}.")
     else:
         print_text("slurm-advisord is not running.")
-        if owes_revert:
-            print_text("It did not take its values back: run slurm-advisor revert.", colour="red")
-    _print_round(status, runs, now_s)
+    if condition.owes_revert:
+        print_text(_owed(condition), colour="red")
+    if status:
+        _print_round(status, runs, now_s)
+
+
+def _owed(condition: Condition) -> str:
+    if condition.runs:
+        return "It has not yet taken back its values, and tries in its next round."
+    if condition.is_read_only:
+        return (
+            f"No revert is on record, but {condition.folder} is read-only, so one may have been"
+            " made. To be sure, run slurm-advisor revert."
+        )
+    return "It did not take its values back, and no revert is on record: run slurm-advisor revert."
 
 
 def _print_round(status: Status, runs: bool, now_s: int) -> None:
@@ -62,7 +85,7 @@ def _print_round(status: Status, runs: bool, now_s: int) -> None:
         )
     if runs and status.rounds and now_s > status.next_s + _LATE_S:
         late = span(now_s - status.next_s)
-        print_text(f"The next is {late} late, or its disk is full: see its log.", colour="red")
+        print_text(f"The next is {late} late: see its log.", colour="red")
     if status.error:
         failed = counted(status.failures, "round")
         print_text(f"{failed} failed in a row: {status.error}", colour="red")

@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from slurm_advisor.errors import AdvisorError, InputError
 LOCK_NAME = "lock"
 DAEMON_LOCK_NAME = "daemon.lock"
 _RETRY_S = 0.05
+_GLANCE_S = 0.5  # to wait out someone who only asks whether a lock is held
 
 
 class StateError(AdvisorError):
@@ -41,8 +42,10 @@ class Flag(StrEnum):
             os.close(open_private(folder / self))
 
     def take_down(self, folder: Path) -> None:
+        # On a read-only disk even a file that is not there cannot be removed.
         with _explained(folder):
-            (folder / self).unlink(missing_ok=True)
+            if (folder / self).exists():
+                (folder / self).unlink(missing_ok=True)
 
 
 def state_folder(configured: str) -> Path:
@@ -79,15 +82,44 @@ def writer_lock(folder: Path, wait_s: float = 0) -> Iterator[None]:
 
 @contextmanager
 def daemon_lock(folder: Path) -> Iterator[None]:
-    """Held for the daemon's life. It waits out a glance by `daemon_runs`."""
-    with _locked(folder / DAEMON_LOCK_NAME, 0.5, "another slurm-advisord is running here"):
+    """Held for the daemon's life."""
+    with _locked(folder / DAEMON_LOCK_NAME, _GLANCE_S, "another slurm-advisord is running here"):
         yield
 
 
 def daemon_runs(folder: Path) -> bool:
+    return _is_locked(folder / DAEMON_LOCK_NAME)
+
+
+class OutdatedSign:
+    """Held by a daemon that cannot save its status: a lock on the folder, which needs no write."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._handle: int | None = None
+
+    def put_up(self) -> None:
+        with suppress(OSError):
+            if self._handle is None:
+                self._handle = os.open(self._folder, os.O_RDONLY)
+            _wait_for_lock(self._handle, _GLANCE_S)
+
+    def take_down(self) -> None:
+        if self._handle is not None:
+            os.close(self._handle)
+            self._handle = None
+
+    def is_up(self) -> bool:
+        return _is_locked(self._folder)
+
+
+def _is_locked(path: Path) -> bool:
     try:
-        with (folder / DAEMON_LOCK_NAME).open("rb") as lock:
-            return not _try_lock(lock.fileno(), fcntl.LOCK_SH)
+        handle = os.open(path, os.O_RDONLY)
+        try:
+            return not _try_lock(handle, fcntl.LOCK_SH)
+        finally:
+            os.close(handle)
     except OSError:
         return False
 
@@ -97,15 +129,21 @@ def _locked(path: Path, wait_s: float, busy: str) -> Iterator[None]:
     with _explained(path.parent):
         lock = open_private(path)
     try:
-        deadline = time.monotonic() + wait_s
-        # The kernel drops it when its holder dies, so it is never stale.
-        while not _try_lock(lock, fcntl.LOCK_EX):
-            if time.monotonic() >= deadline:
-                raise BusyError(f"{path.parent}: {busy}")
-            time.sleep(_RETRY_S)
+        if not _wait_for_lock(lock, wait_s):
+            raise BusyError(f"{path.parent}: {busy}")
         yield
     finally:
         os.close(lock)
+
+
+def _wait_for_lock(handle: int, wait_s: float) -> bool:
+    """The kernel drops a lock when its holder dies, so it is never stale."""
+    deadline = time.monotonic() + wait_s
+    while not _try_lock(handle, fcntl.LOCK_EX):
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(_RETRY_S)
+    return True
 
 
 def _try_lock(handle: int, kind: int) -> bool:

@@ -1,8 +1,9 @@
 """The daemon's last round, in a file of its own so that it can tell of a broken database."""
 
 import json
+import os
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,9 +12,12 @@ from slurm_advisor.formats.output_file import private_text
 from slurm_advisor.formats.source import read_text
 from slurm_advisor.model.advice import Forecast
 from slurm_advisor.model.weights import NodeWeight
+from slurm_advisor.store.folder import DAEMON_LOCK_NAME, Flag, OutdatedSign, daemon_runs
 
 STATUS_NAME = "status.json"
 STATUS_VERSION = 1
+HOW_TO_RESUME = "to let it apply again: systemctl reload slurm-advisord (SIGHUP)"
+PAUSED_WARNING = f"paused by slurm-advisor revert; {HOW_TO_RESUME}"
 _MAX_BYTES = 16 << 20
 
 Mode = Literal["observe", "apply", "paused"]
@@ -49,6 +53,51 @@ class Status:
     after: Forecast = field(default_factory=Forecast)
     jobs: tuple[Lift, ...] = ()
     weights: tuple[NodeWeight, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """The last round, brought up to date by the locks and flags."""
+
+    folder: Path
+    status: Status | None
+    runs: bool
+    owes_revert: bool  # values may be in the queue, and no daemon is keeping them fresh
+    is_outdated: bool  # the daemon could not save its later rounds
+    is_read_only: bool  # to the caller
+
+
+def read_condition(folder: Path) -> Condition:
+    _check_readable(folder)
+    status, runs = load_status(folder), daemon_runs(folder)
+    may_carry, is_outdated = Flag.APPLYING.is_up(folder), runs and OutdatedSign(folder).is_up()
+    if status and status.mode == "apply":
+        if is_outdated or not (runs or may_carry):
+            status = replace(status, jobs=(), weights=())
+        if runs and Flag.PAUSED.is_up(folder):
+            status = replace(status, mode="paused", warnings=(*status.warnings, PAUSED_WARNING))
+    is_applying = runs and (status is None or status.mode == "apply")
+    return Condition(
+        folder,
+        status,
+        runs,
+        owes_revert=may_carry and not is_applying,
+        is_outdated=is_outdated,
+        is_read_only=not os.access(folder, os.W_OK),
+    )
+
+
+def _check_readable(folder: Path) -> None:
+    """A lock that we cannot open would pass for one that nobody holds."""
+    for path in (folder, folder / DAEMON_LOCK_NAME, folder / STATUS_NAME):
+        try:
+            os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise InputError(
+                f"{path}: cannot read it ({error.strerror}); use the daemon's account and config"
+            ) from None
 
 
 def save_status(folder: Path, status: Status) -> None:
