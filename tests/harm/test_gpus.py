@@ -1,0 +1,73 @@
+"""A GPU is free only if Slurm would give it to the job."""
+
+import pytest
+
+from tests.harm.site import advisor, backlog, running, starts_in_min
+
+GPUS = {
+    "mixed": "gpu:a100:2,gpu:1g.10gb:3",
+    "sharded": "gpu:t4:1,shard:4",
+    "shared": "gpu:t4:1,mps:100",
+}
+NODES = "".join(f"NodeName={name} CPUs=8 RealMemory=8000\n" for name in (*GPUS, "plain"))
+GRES = """\
+NodeName=mixed Name=gpu Type=a100 File={dev}/gpu[0-1]
+NodeName=mixed Name=gpu Type=1g.10gb File={dev}/gpu[2-4]
+NodeName=sharded,shared Name=gpu Type=t4 File={dev}/gpu0
+NodeName=sharded Name=shard Count=4
+NodeName=shared Name=mps Count=100
+"""
+
+
+@pytest.fixture(scope="module")
+def module_cluster(start_module_cluster):
+    """The test cluster describes only one type of GPU a node, so these are added afterwards."""
+    site = start_module_cluster(f"GresTypes=gpu,shard,mps\n{NODES}", accounting=False)
+    conf = site.conf.read_text()
+    for node, gres in GPUS.items():
+        conf = conf.replace(f"NodeName={node} ", f"NodeName={node} Gres={gres} ")
+    site.conf.write_text(conf)
+    for number in range(5):
+        (site.dir / "dev" / f"gpu{number}").symlink_to("/dev/null")
+    (site.dir / "etc" / "gres.conf").write_text(GRES.format(dev=site.dir / "dev"))
+    site.restart()
+    site.run("scontrol", "reconfigure")
+
+    def resumed():
+        site.run("scontrol", "update", "NodeName=mixed,sharded,shared", "State=RESUME", check=False)
+        return site.run("sinfo", "-h", "--format=%T").stdout.split() == ["idle"]
+
+    site.wait_until(resumed, "the nodes to register their GPUs")
+    return site
+
+
+@pytest.mark.parametrize(
+    ("node", "held", "wanted"),
+    [
+        ("mixed", "gpu:a100:2", "gpu:a100:1"),
+        ("sharded", "shard:1", "gpu:1"),
+        ("shared", "mps:10", "gpu:1"),
+    ],
+)
+def test_a_job_waits_for_the_gpu_that_another_holds(site, node, held, wanted):
+    on_plain = ("--nodelist=plain", "--exclusive")
+    running(site, f"--nodelist={node}", f"--gres={held}", "--time=60")
+    running(site, *on_plain)
+    job = site.submit_pending(f"--nodelist={node}", f"--gres={wanted}")
+    _, *short = backlog(site, *on_plain)
+
+    advice = advisor(site, "dry-run")
+
+    assert site.field(job, "State") == "PENDING"
+    assert starts_in_min(advice)[job] == pytest.approx(60, abs=2)
+    assert {each["job_id"] for each in advice["jobs"] if each["site_factor"]} >= set(short)
+
+
+def test_gpus_of_another_type_are_still_free(site):
+    running(site, "--gres=gpu:a100:2", "--time=60")
+    running(site, "--gres=gpu:1g.10gb:3")
+    waits = {kind: site.submit_pending(f"--gres=gpu:{kind}:2") for kind in ("a100", "1g.10gb")}
+
+    starts = starts_in_min(advisor(site, "dry-run"))
+
+    assert [starts[job] for job in waits.values()] == pytest.approx([60, 10], abs=2)
