@@ -325,7 +325,7 @@ def test_the_daemon_takes_over_and_the_keys_still_match(seen, site):
         addresses = f'addresses = ["n1=127.0.0.1:{port}"]'
         Path("config.toml").write_text(config.replace("addresses = []", addresses))
         with listening([*DAEMON, CONFIG]) as port:
-            wait_until(lambda: advisor("status", CONFIG)["jobs"], "a round")
+            wait_until(lambda: advisor("status", CONFIG)["advised_s"], "a round")
             metrics = httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
     assert set(seen["metrics"]) <= set(re.findall(r"(?m)^# TYPE (\w+)", metrics))
     assert 'slurm_advisor_load_nodes{state="fresh"} 1.0' in metrics
