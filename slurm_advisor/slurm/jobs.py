@@ -19,6 +19,7 @@ from slurm_advisor.slurm.scontrol import parse_release
 from slurm_advisor.slurm.sprio import Priority
 from slurm_advisor.slurm.squeue import QueueRow, has_exclusive_column
 
+_NO_TASK = str(2**32 - 2)  # of an array that was requeued after all its tasks were cancelled
 _limit_s = lru_cache(maxsize=4096)(parse_limit)
 
 
@@ -122,6 +123,8 @@ class _JobBuilder:
             request = replace(request, constraint=without_our_hint(request.constraint))
         if raw_id not in self._answers.records:
             return replace(request, unmodelled="details that scontrol did not give")
+        if self._answers.records[raw_id][0].array_tasks == _NO_TASK:
+            return replace(request, unmodelled="an array with no task left")
         if not partitions:
             return replace(request, unmodelled="a partition that we cannot see")
         return request
@@ -130,7 +133,7 @@ class _JobBuilder:
         self, row: QueueRow, heading: Heading, pending: bool
     ) -> tuple[str, ArrayTasks | None]:
         """squeue folds split tasks into their array's row, so the tasks come from scontrol."""
-        if not heading.array_tasks:
+        if heading.array_tasks in ("", _NO_TASK):
             return row.job_id, None
         tasks = parse_array_tasks(int(row.array_id), heading.array_tasks)
         tasks = replace(tasks, throttle=tasks.throttle or self._throttles.get(row.array_id, 0))

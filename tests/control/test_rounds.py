@@ -222,3 +222,12 @@ def test_changes_made_while_we_think_are_respected(full, monkeypatch):
 
     apply_round(slurm(), SETTINGS, slow_advisor)
     assert full.site_factors() == {raised: 500, untouched: 161}
+
+
+def test_an_array_that_is_requeued_with_no_task_left_stops_no_round(full):
+    job, array = full.submit_pending(), full.sbatch("--array=1-3")
+    apply({job: 161})
+    full.run("scancel", f"{array}_1", f"{array}_2", f"{array}_3")
+    full.run("scontrol", "requeue", array)
+    full.wait_until(lambda: f"{array} N/A" in full.run("squeue", "-h", "-o", "%F %K").stdout)
+    assert [written.change.old for written in apply().written] == ["161"]
