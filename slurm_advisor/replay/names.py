@@ -20,7 +20,7 @@ def placed_name(policy: str, method: str) -> str:
 def parts_of(name: str) -> tuple[str, str]:
     """Return the policy and the placement method."""
     policy, _, method = name.partition("+")
-    return policy, method or "slurm"
+    return (name, "slurm") if name in POLICIES else (policy, method)
 
 
 def baseline_of(name: str, policies: Sequence[str]) -> str | None:

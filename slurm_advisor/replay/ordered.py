@@ -14,6 +14,7 @@ from slurm_advisor.scheduler.workload import Workload
 
 # How much more a job is given, each time that it outlives its prediction, as in EASY++.
 _EXTENSIONS_S = 60 * np.array([1, 5, 15, 30, 60, 120, 300, 600, 1200, 3000, 6000])
+_WHOLE_HISTORY_DAYS = 36_500  # the papers forget no run
 
 
 class OrderingHook(Hook):
@@ -23,7 +24,7 @@ class OrderingHook(Hook):
         self._state, self._ordering, self._seed = state, make_ordering(name), settings.seed
         predictor = self._ordering.plans_by or settings.order.predictor
         self._learner, self._limits_s = (
-            Learner(state, workload, predictor, settings.history_days),
+            Learner(state, workload, predictor, _WHOLE_HISTORY_DAYS),
             workload.jobs["limit_s"],
         )
         self._predicted, self._extensions = 0, np.zeros(len(workload.jobs), np.int64)

@@ -62,7 +62,7 @@ def run_policy(name: str, workload: Workload, settings: Settings, progress: Prog
     if name in REFERENCE_SCHEDULERS:
         return _schedule(name, run_reference(name, workload, settings.seed, progress))
     if name in (*IN_ORDER, *ORDERED):
-        return run_model(name, _at_every_event(name, workload, settings), progress)
+        return run_model(name, at_every_event(name, workload, settings), progress)
     return run_model(name, slurm_model(name, workload, settings), progress)
 
 
@@ -82,7 +82,7 @@ def _schedule(name: str, state: ClusterState) -> Schedule:
     return Schedule(jobs["start_s"].copy(), nodes, preemptions)
 
 
-def _at_every_event(name: str, workload: Workload, settings: Settings) -> Replay:
+def at_every_event(name: str, workload: Workload, settings: Settings) -> Replay:
     """Schedule by arrival or by an ordering. EASY reserves for the first job that must wait."""
     count, machine, weights = len(workload.jobs), workload.machine, weights_of(Scheduler())
     state = make_state(machine, workload.jobs, workload.true_runs_s, weights, 1, workload.links)

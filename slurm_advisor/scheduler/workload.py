@@ -18,6 +18,7 @@ from slurm_advisor.scheduler.requests import REQUEST_COLUMNS, Fit, Fitter
 from slurm_advisor.scheduler.tables import COUNT, JOB, NEVER, NO_LINKS, UNLIMITED_S, Machine
 
 JITTER_S = 30
+_BY_JOB = ("jobs", "true_runs_s", "rows", "qos", "qos_names")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,19 +46,19 @@ class Workload:
         firsts[arrays] = np.arange(len(arrays))
         eligible_s = self.jobs["eligible_s"] + np.where(arrays, shifts_s[firsts[arrays]], shifts_s)
         order = eligible_s.argsort(kind="stable")
-        jobs = self.jobs.take(order)
-        jobs["eligible_s"] = eligible_s[order]
-        runs_s, rows, qos = self.true_runs_s[order], self.rows[order], self.qos[order]
-        links, places = self.links.copy(), order.argsort()
+        moved = self.with_jobs(order)
+        moved.jobs["eligible_s"] = eligible_s[order]
+        return moved
+
+    def with_jobs(self, chosen: Ints) -> Self:
+        """Return a copy with these jobs, in this order, and the links among them."""
+        places, links = np.full(len(self.jobs), -1), self.links.copy()
+        places[chosen] = np.arange(len(chosen))
         links["parent"], links["child"] = places[links["parent"]], places[links["child"]]
         return replace(
             self,
-            links=links,
-            jobs=jobs,
-            true_runs_s=runs_s,
-            rows=rows,
-            qos=qos,
-            qos_names=self.qos_names[order],
+            links=links[(links["parent"] >= 0) & (links["child"] >= 0)],
+            **{name: getattr(self, name).take(chosen) for name in _BY_JOB},
         )
 
 

@@ -5,7 +5,7 @@ import pytest
 from slurm_advisor.formats.trace import read_trace
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.names import IN_ORDER, REFERENCE_SCHEDULERS
-from slurm_advisor.replay.policies import _run_in_order, slurm_model
+from slurm_advisor.replay.policies import at_every_event, slurm_model
 from slurm_advisor.replay.reference_schedulers import run_reference
 from slurm_advisor.scheduler.workload import workload_of
 from tests.support.replays import check, random_case, under_slurm, workload_for
@@ -15,7 +15,7 @@ def replay(name, workload):
     if name in REFERENCE_SCHEDULERS:
         return run_reference(name, workload, 0, lambda _: None)
     if name in IN_ORDER:
-        return _run_in_order(workload, lambda _: None, backfills=name == "easy")
+        return at_every_event(name, workload, Settings()).run(lambda _: None)
     return slurm_model(name, workload, Settings()).run(lambda _: None)
 
 

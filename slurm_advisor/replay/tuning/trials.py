@@ -1,8 +1,10 @@
 """One replay of one period under one choice of settings, and running many on this machine."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.overrides import with_config_keys
@@ -71,11 +73,4 @@ def split(workload: Workload, most_jobs: int, purpose: str) -> tuple[Workload, W
 
 
 def period(workload: Workload, first: int, end: int) -> Workload:
-    part = slice(first, end)
-    return replace(
-        workload,
-        jobs=workload.jobs[part],
-        true_runs_s=workload.true_runs_s[part],
-        rows=workload.rows[part],
-        qos=workload.qos[part],
-    )
+    return workload.with_jobs(np.arange(first, end))

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from slurm_advisor.analysis.fairness import behind, selection
+from slurm_advisor.advise.ordering import selection
+from slurm_advisor.analysis.fairness import behind
 from slurm_advisor.analysis.fairness.audit import Records, audit
 from slurm_advisor.analysis.fairness.impact import Move, Moves, Replayed
 from slurm_advisor.analysis.fairness.jobs import DAY_S, WEEK_S, Scope
