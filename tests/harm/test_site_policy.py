@@ -70,6 +70,7 @@ def test_no_lift_earns_a_job_a_reservation(site, threshold):
     site.fill()
     below = backlog(site)
     _, *above = backlog(site, *WHOLE_CLUSTER, "--qos=high")
+    site.run("scontrol", "reconfigure")  # a newer Slurm then recomputes fair-share
     least = priority(site, below[0]) + 20
     with threshold(site, least):
         advisor(site, "apply")
