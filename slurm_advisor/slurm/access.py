@@ -1,9 +1,10 @@
 """What the caller may see and change."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from slurm_advisor.model.job import Job
 from slurm_advisor.slurm.runner import Runner
 from slurm_advisor.slurm.scontrol import parse_config
 
@@ -12,6 +13,8 @@ _NEEDED_FOR_LIMITS = ("accounts", "usage", "users")
 _ADMINISTRATOR = "administrator"
 _READS = 15  # the requests of a round that are not writes
 _WRITING_S = 10  # advice that takes longer to write no longer fits the queue
+_RECORDED_S = 15  # by then slurmdbd knows of a start
+_PROBES = 20
 _AMPLE_WRITES = 1_000_000
 
 
@@ -67,6 +70,22 @@ def _private_in_slurmdbd(runner: Runner, config: Mapping[str, str]) -> frozenset
     shown = runner.run(["sacctmgr", "show", "config"], check=False).stdout
     own = parse_config(shown.partition("SlurmDBD configuration")[2])
     return frozenset(own.get("PrivateData", "").lower().split(","))
+
+
+def with_history_probed(runner: Runner, access: Access, jobs: Iterable[Job], now_s: int) -> Access:
+    """From some release on, slurmdbd shows a user no PrivateData. So ask it for others' jobs."""
+    if access.can_write or access.partial_view:
+        return access
+    name = runner.run(["id", "-un"], check=False).stdout.strip()
+    others = (job for job in jobs if job.user != name and job.start_s)
+    recorded = [str(job.raw_id) for job in others if now_s - (job.start_s or 0) >= _RECORDED_S]
+    if not recorded:
+        return access
+    command = ["sacct", "--noheader", "--allocations", "--format=JobIDRaw"]
+    shown = runner.run([*command, f"--jobs={','.join(recorded[:_PROBES])}"], check=False)
+    if shown.returncode or shown.stdout.strip():
+        return access
+    return access._replace(hidden_by_slurmdbd=access.hidden_by_slurmdbd | {"jobs"})
 
 
 def admin_level(runner: Runner, config: Mapping[str, str], name: str) -> str:

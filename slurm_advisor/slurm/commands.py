@@ -16,7 +16,7 @@ from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.slurm import accounting, scontrol
-from slurm_advisor.slurm.access import Access, read_access
+from slurm_advisor.slurm.access import Access, read_access, with_history_probed
 from slurm_advisor.slurm.backend import Refusal, Update
 from slurm_advisor.slurm.job_details import DETAILS_COMMAND, Record, match_records, parse_records
 from slurm_advisor.slurm.jobs import QueueAnswers, build_jobs
@@ -69,6 +69,8 @@ class CommandsBackend:
         warnings += queue_warnings
         with reading("squeue"):
             jobs = build_jobs(answers, cluster, threads_per_cpu, now_s)
+        if cluster.scheduler.accounting and not self._accounting_is_down:
+            access = with_history_probed(self.runner, access, jobs, now_s)
         snapshot = Snapshot(
             now_s,
             cluster,

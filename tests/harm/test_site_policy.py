@@ -109,7 +109,9 @@ def test_a_history_that_slurmdbd_filters_does_not_pass_for_the_whole(site):
         conf.write("PrivateData=jobs\n")
     assert len(history(user)) == 1
 
-    assert advisor(site, "report", user=user)["partial_view"]
+    # 26.05 shows users no PrivateData. There it tells that sacct lacks another's running job.
+    site.wait_for_state(site.sbatch(user=other), "RUNNING")
+    site.wait_until(lambda: advisor(site, "report", user=user)["partial_view"], "a partial view")
     refused = site.advisor("replay", user=user, check=False)
     assert (refused.returncode, refused.stdout) == (1, "")
     whole = advisor(site, "report", user=site.operator)
