@@ -8,7 +8,7 @@ from dataclasses import replace
 from math import inf
 
 from slurm_advisor.cluster.slurm import accounting, scontrol
-from slurm_advisor.cluster.slurm.access import Access, read_access
+from slurm_advisor.cluster.slurm.access import Access, read_access, with_history_probed
 from slurm_advisor.cluster.slurm.backend import Refusal, Update
 from slurm_advisor.cluster.slurm.job_details import (
     DETAILS_COMMAND,
@@ -74,6 +74,8 @@ class CommandsBackend:
         warnings += queue_warnings
         with reading("squeue"):
             jobs = build_jobs(answers, cluster, threads_per_cpu, now_s)
+        if cluster.scheduler.accounting and not self._accounting_is_down:
+            access = with_history_probed(self.runner, access, jobs, now_s)
         snapshot = Snapshot(
             now_s,
             cluster,
