@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from slurm_advisor.formats.ceilings import MAX_COUNT
+from slurm_advisor.formats.tres import parse_weights
 from slurm_advisor.model.cluster import Partition
 from slurm_advisor.model.coverage.site import is_unset
 from slurm_advisor.model.coverage.table import Treatment, rule_for
@@ -24,6 +25,7 @@ def with_other_keys(partition: Partition, pairs: Mapping[str, str]) -> Partition
         deny_accounts=names("denyaccounts"),
         allow_qos=names("allowqos"),
         deny_qos=names("denyqos"),
+        billing_weights=parse_weights("TRESBillingWeights", keys.get("tresbillingweights", "")),
         settings=tuple(sorted(pair for pair in pairs.items() if _bears_on_scheduling(*pair))),
     )
 

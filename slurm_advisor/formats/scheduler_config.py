@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from slurm_advisor.formats.durations import parse_limit
-from slurm_advisor.formats.tres import NOTHING
+from slurm_advisor.formats.tres import NOTHING, parse_weights
 from slurm_advisor.model.cluster import Scheduler
 from slurm_advisor.model.coverage.site import is_listed
 
@@ -23,9 +23,18 @@ PARAMETERS = {
     "max_job_bf": ("bf_max_job_test", 1, 1),
     "bf_max_job_test": ("bf_max_job_test", 1, 1),
     "bf_max_job_user": ("bf_max_job_user", 1, 0),
+    "bf_max_job_array_resv": ("bf_max_job_array_resv", 1, 0),
+    "bf_max_job_assoc": ("bf_max_job_assoc", 1, 0),
+    "bf_max_job_part": ("bf_max_job_part", 1, 0),
+    "bf_max_job_user_part": ("bf_max_job_user_part", 1, 0),
+    "bf_max_job_start": ("bf_max_job_start", 1, 0),
+    "bf_job_part_count_reserve": ("bf_job_part_count_reserve", 1, 0),
+    "bf_min_age_reserve": ("bf_min_age_reserve_s", 1, 0),
+    "bf_min_prio_reserve": ("bf_min_prio_reserve", 1, 0),
 }
 WEIGHTS = {
     "PriorityWeightAge": "weight_age",
+    "PriorityWeightAssoc": "weight_association",
     "PriorityWeightFairShare": "weight_fair_share",
     "PriorityWeightJobSize": "weight_size",
     "PriorityWeightPartition": "weight_partition",
@@ -72,6 +81,13 @@ def scheduler_from_config(pairs: Mapping[str, str]) -> Scheduler:
         enforces_limits=not enforced.keys().isdisjoint({"limits", "safe", "all", "2"}),
         preempt_type=_plugin(config.get("preempttype", "")),
         preempt_mode=config.get("preemptmode", "off"),
+        weight_tres=tuple(
+            (name, round(weight))
+            for name, weight in parse_weights(
+                "PriorityWeightTRES", config.get("priorityweighttres", "")
+            )
+        ),
+        priority_flags=tuple(filter(None, _parameters(config.get("priorityflags", "")))),
         **_numbers(config, parameters),
     )
 

@@ -16,7 +16,7 @@ from slurm_advisor.formats.machines import pool
 from slurm_advisor.formats.node_spec import NodeSpec, parse_node_spec
 from slurm_advisor.formats.source import lines_of
 from slurm_advisor.model.cluster import Cluster
-from slurm_advisor.model.history import RUN, UNKNOWN, History
+from slurm_advisor.model.history import UNKNOWN, History, blank_runs
 from slurm_advisor.model.trace import Trace
 
 Floats = NDArray[np.float64]
@@ -54,7 +54,7 @@ def parse_swf(text: str, cluster: Cluster | None) -> Trace:
 
     groups = {node.features for node in cluster.nodes if node.features} if cluster else set()
     read_spec = cache(lambda spec: parse_node_spec(spec, groups) if spec else NodeSpec())
-    table = np.zeros(len(rows), RUN)
+    table = blank_runs(len(rows))
     for first in range(0, len(rows), _BLOCK_ROWS):
         part = slice(first, first + _BLOCK_ROWS)
         _fill(table[part], numbers[rows[part]].T)

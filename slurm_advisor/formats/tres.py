@@ -87,3 +87,15 @@ def parse_licenses(text: str) -> tuple[tuple[str, int], ...]:
             raise ValueError(f"{entry[:40]!r} is not a licence and a count")
         counts[match[1]] = counts.get(match[1], 0) + int(match[2] or 1)
     return tuple(counts.items())
+
+
+def parse_weights(key: str, text: str) -> tuple[tuple[str, float], ...]:
+    """Read CPU=1,Mem=0.25G,GRES/gpu=2. A suffix says for how much a weight is: here 0.25 a GiB."""
+    weights = []
+    for entry in filter(None, text.lower().replace(" ", "").strip('"').split(",")):
+        name, _, weight = entry.rpartition("=")
+        if not (name and (match := re.fullmatch(r"(\d{0,10}\.?\d{1,20})\.?([kmgtp]?)", weight))):
+            raise ValueError(f"{key}: {entry[:40]!r} is not a resource and a weight")
+        power = _POWERS[match[2].upper()] - 2 * (name == "mem") if match[2] else 0
+        weights.append((name, float(match[1]) / 1024.0**power))
+    return tuple(weights)

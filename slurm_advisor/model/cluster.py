@@ -63,6 +63,8 @@ class Partition:
     allow_qos: tuple[str, ...] = ()
     deny_qos: tuple[str, ...] = ()
     settings: tuple[tuple[str, str], ...] = ()  # its other keys that bear on scheduling
+    # TRESBillingWeights, by Slurm's names in lower case. That of mem is for one MiB.
+    billing_weights: tuple[tuple[str, float], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +78,16 @@ class Reservation:
 
 
 @dataclass(frozen=True, slots=True)
+class Outage:
+    """A time in the past when some nodes took no jobs. Those that were running ran on."""
+
+    nodes: tuple[str, ...]
+    start_s: int
+    end_s: int
+    reservation: str = ""  # its name, if it was one: backfill then saw it coming
+
+
+@dataclass(frozen=True, slots=True)
 class Limits:
     """Caps on what runs at once. None is no cap."""
 
@@ -84,6 +96,8 @@ class Limits:
     memory_mib: int | None = None
     gpus: int | None = None
     nodes: int | None = None
+    tres: tuple[tuple[str, int], ...] = ()  # any other, as Slurm names it: billing, gres/gpu:a100
+    run_minutes: tuple[tuple[str, int], ...] = ()  # by TRES: amount times the minutes left
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +129,8 @@ class Association:
     group: Limits = Limits()  # over this association and all below it
     max_jobs: int | None = None  # of a user, inherited values filled in
     min_priority: int = 0  # MinPrioThreshold, likewise
+    priority: int = 0  # likewise
+    shares_of_parent: bool = False  # Fairshare=parent
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +171,17 @@ class Scheduler:
     enforces_limits: bool = False
     preempt_type: str = ""  # empty, partition_prio or qos
     preempt_mode: str = "off"
+    bf_max_job_array_resv: int = 20
+    bf_max_job_assoc: int = 0  # 0 for no bound, down to bf_job_part_count_reserve
+    bf_max_job_part: int = 0
+    bf_max_job_user_part: int = 0
+    bf_max_job_start: int = 0
+    bf_job_part_count_reserve: int = 0
+    bf_min_age_reserve_s: int = 0
+    bf_min_prio_reserve: int = 0
+    weight_association: int = 0
+    weight_tres: tuple[tuple[str, int], ...] = ()  # by Slurm's names in lower case: gres/gpu
+    priority_flags: tuple[str, ...] = ()  # in lower case
 
     @property
     def fair_share_part(self) -> float:
@@ -175,3 +202,5 @@ class Cluster:
     slurm_version: str = ""  # 22.05.8
     config: tuple[tuple[str, str], ...] = ()  # scheduling keys of slurm.conf, as Slurm spells them
     switches: tuple[Switch, ...] = ()
+    outages: tuple[Outage, ...] = ()  # which only a replay follows
+    usage_s: int | None = None  # when the associations had their `usage`

@@ -40,10 +40,30 @@ class Run(NamedTuple):
     used_memory_mib: float = nan  # peak, over all tasks
     io_bytes: float = nan  # read and written
     throttle: int = 0  # of its array: the most tasks that may run at once; 0 for no bound
+    # The rest is known only from some sources.
+    gpu_type: str = ""  # that it asked for
+    shards: int = 0  # over all nodes; also MPS
+    licenses: str = ""  # as Slurm spells them: matlab:2,ansys
+    billing: int = 0  # what Slurm charged it a second
+    asked_partitions: str = ""  # where it named several; `partition` is the one that it got
+    time_min_s: int = 0
+    nice: int = 0
+    dependency: str = ""  # as it was submitted
+    reservation: str = ""
+    cancelled_s: int = 0  # when it left the queue, if it never started
 
 
 _COLUMN_TYPES: dict[type, type] = {str: object, int: np.int64, bool: np.bool_, float: np.float64}
 RUN = np.dtype([(name, _COLUMN_TYPES[kind]) for name, kind in Run.__annotations__.items()])
+
+
+def blank_runs(count: int) -> NDArray[np.void]:
+    """Return a table of zeros and empty texts."""
+    table = np.zeros(count, RUN)
+    for name, kind in Run.__annotations__.items():
+        if kind is str:
+            table[name] = ""
+    return table
 
 
 @dataclass(frozen=True, slots=True, eq=False)

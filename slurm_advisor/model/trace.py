@@ -14,3 +14,4 @@ class Trace:
     skipped: Mapping[str, int] = field(default_factory=dict)  # rows left out, by reason
     notes: tuple[str, ...] = ()  # what we assumed while reading
     dated: bool = True  # False where the source has no dates: fit to classify, not to replay
+    since_s: int | None = None  # it has only the jobs that had not ended by then, if that is known

@@ -56,7 +56,7 @@ def runs_of(workload: Workload, schedule: Schedule) -> Ints:
 
 def score(workload: Workload, schedule: Schedule) -> Score:
     cpus, runs_s, users = workload.jobs["cpus"], runs_of(workload, schedule), users_of(workload)
-    waits_s = schedule.starts_s - workload.jobs["eligible_s"]
+    waits_s = schedule.waits_s
     span_s = int((schedule.starts_s + runs_s).max() - workload.jobs["eligible_s"].min())
     capacity = sum(node.cpus for node in workload.cluster.nodes if node.usable)
     waited_s = np.bincount(users.of_job, waits_s)

@@ -26,6 +26,7 @@ class Schedule(NamedTuple):
 
     starts_s: Ints  # of the run that finished, where a job was preempted
     nodes: Ints
+    waits_s: Ints  # from eligibility, which for a dependent job is the policy's doing
     preemptions: int = 0
     rounds: int = 0
     writes: int = 0
@@ -79,7 +80,9 @@ def _schedule(name: str, state: ClusterState) -> Schedule:
         )
     nodes = slots["end_share"] - slots["first_share"] - (jobs["end_use"] - jobs["first_use"])
     preemptions = int(state.facts["preemptions"].sum())
-    return Schedule(jobs["start_s"].copy(), nodes, preemptions)
+    return Schedule(
+        jobs["start_s"].copy(), nodes, jobs["start_s"] - jobs["eligible_s"], preemptions
+    )
 
 
 def at_every_event(name: str, workload: Workload, settings: Settings) -> Replay:

@@ -79,7 +79,7 @@ def subject_of(
         cluster, cluster_source = infer_cluster(history)
     if not cluster.nodes or not cluster.partitions:
         raise InputError("the cluster has no nodes or no partitions")
-    workload = workload_of(history, cluster)
+    workload = workload_of(history, cluster, trace.since_s)
     skipped = Counter(trace.skipped) + Counter(workload.skipped)
     if not len(workload.jobs):
         counts = [f"{count:,} skipped: {why}" for why, count in skipped.most_common()]

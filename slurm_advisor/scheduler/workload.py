@@ -62,8 +62,11 @@ class Workload:
         )
 
 
-def workload_of(history: History, cluster: Cluster) -> Workload:
-    """Keep the jobs that ran and fit the cluster, and count the others by reason."""
+def workload_of(history: History, cluster: Cluster, since_s: int | None = None) -> Workload:
+    """Keep the jobs that ran and fit the cluster, and count the others by reason.
+
+    Up to `since_s` all goes as recorded: jobs start when they did, and the others wait.
+    """
     cluster = _whole(cluster)
     skipped: Counter[str] = Counter()
     rows = history["eligible_s"].argsort(kind="stable")

@@ -12,7 +12,7 @@ from slurm_advisor.formats.sacct.fields import TIMES, USAGE, Block
 from slurm_advisor.formats.sacct.jobs import Columns, read_jobs
 from slurm_advisor.formats.sacct.times import Calendar, clock_changes, on_first_clock
 from slurm_advisor.formats.sacct.usage import Usage, add_steps, read_usage
-from slurm_advisor.model.history import RUN, UNKNOWN, History
+from slurm_advisor.model.history import RUN, UNKNOWN, History, blank_runs
 from slurm_advisor.model.trace import Trace
 
 _SIZE_FIELDS = ("ncpus", "alloccpus", "reqcpus", "alloctres", "reqtres", "cputime", "cputimeraw")
@@ -107,7 +107,7 @@ class _Collector:
 
     def join(self) -> tuple[NDArray[np.void], Columns]:
         """Return the table, and the columns that have no place in it."""
-        table = np.zeros(len(self._job_ids), RUN)
+        table = blank_runs(len(self._job_ids))
         table["job_id"] = self._job_ids
         done = 0
         for part in self.parts:  # a block at a time, which stays in the cache
