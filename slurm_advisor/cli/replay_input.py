@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from slurm_advisor.cli.reports.terminal import warn
+from slurm_advisor.cluster.slurm.backend import with_outages
 from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.errors import InputError, SlurmError
 from slurm_advisor.formats.cluster_file import read_cluster
@@ -42,14 +43,16 @@ def from_slurm(
         raise SlurmError("this cluster has no accounting database; give replay a TRACE")
     if snapshot.partial_view:
         raise SlurmError(f"we see only part of the history: {snapshot.partial_view}")
-    for warning in snapshot.warnings:
-        warn(warning)
     since_s = int(since.timestamp()) if since else snapshot.taken_s - _DEFAULT_DAYS * 86_400
     if since_s > snapshot.taken_s:
         raise InputError(f"--since {since} lies in the future")
     timeout_s = max(settings.slurm_timeout_s, _SACCT_TIMEOUT_S)
     patient = connect(replace(settings, slurm_timeout_s=timeout_s), docker=docker)
-    trace = Trace(patient.history(max(0, since_s)))
+    if not cluster:
+        snapshot = with_outages(patient, snapshot, max(0, since_s))
+    for warning in snapshot.warnings:
+        warn(warning)
+    trace = Trace(patient.whole_history(max(0, since_s)), since_s=max(0, since_s))
     source = f"Read from {cluster_path}." if cluster else "Read from Slurm, as it is today."
     with blaming(f"the accounting database since {datetime.fromtimestamp(since_s):%Y-%m-%d}"):
         return subject_of(trace, cluster or snapshot.cluster, source)

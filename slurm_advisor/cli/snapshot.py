@@ -8,6 +8,8 @@ import click
 from slurm_advisor.cli.options import backend_option, config_option, docker_option, format_option
 from slurm_advisor.cli.reports.text import printable
 
+_OUTAGE_DAYS = 90  # a dump that is replayed with the file may reach further back than its history
+
 
 @click.command()
 @click.option(
@@ -39,6 +41,7 @@ def command(
     """Save what dry-run reads, for dry-run --snapshot FILE on any machine."""
     # Imported here so that --help is quick.
     from slurm_advisor.advise.triage import fingerprint
+    from slurm_advisor.cluster.slurm.backend import with_outages
     from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.control.observe import observe
     from slurm_advisor.formats.anonymize import anonymize
@@ -49,6 +52,8 @@ def command(
     settings = load_settings(config)
     slurm = connect(settings, backend, docker)
     snapshot, history, ledger = observe(slurm, settings)
+    days = max(settings.history_days, _OUTAGE_DAYS)
+    snapshot = with_outages(slurm, snapshot, snapshot.taken_s - days * 86_400)
     for warning in filter(None, (snapshot.partial_view, *snapshot.warnings)):
         click.echo(f"warning: {printable(warning)}", err=True)
     if anonymous:

@@ -6,14 +6,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
+from typing import TypeVar
 
-from slurm_advisor.model.cluster import Association, Cluster
+from slurm_advisor.model.cluster import Association, Cluster, Limits
 from slurm_advisor.model.coverage.reasons import UNKNOWN_REASON, reason_word, rule_for_reason
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.snapshot import Snapshot
 
+Amount = TypeVar("Amount", int, float)
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _AS_LETTERS = str.maketrans("0123456789", "abcdefghij")
 _FREE_FORM_KEYS = ("prioritysitefactorparameters", "priorityparameters", "jobacctgatherparams")
@@ -71,6 +73,7 @@ class _Renamer:
         self._partitions = _Aliases("partition")
         self._reservations = _Aliases("reservation")
         self._licenses = _Aliases("licence")
+        self._license_spellings = {one.name.lower(): one.name for one in snapshot.cluster.licenses}
         self._switches = _Aliases("switch")
         self._stems = _Aliases("job")
         self._variants: dict[str, _Aliases] = defaultdict(lambda: _Aliases(""))
@@ -86,11 +89,19 @@ class _Renamer:
                 allow_qos=_each(self._qos, one.allow_qos),
                 deny_qos=_each(self._qos, one.deny_qos),
                 settings=tuple((key, _without_names(key, value)) for key, value in one.settings),
+                billing_weights=self._by_tres(one.billing_weights),
             )
             for one in cluster.partitions
         )
         qos = (
-            replace(one, name=self._qos[one.name], preempts=_each(self._qos, one.preempts))
+            replace(
+                one,
+                name=self._qos[one.name],
+                preempts=_each(self._qos, one.preempts),
+                group=self._limits(one.group),
+                per_user=self._limits(one.per_user),
+                per_account=self._limits(one.per_account),
+            )
             for one in cluster.qos
         )
         associations = (
@@ -100,6 +111,7 @@ class _Renamer:
                 user=self._users[one.user],
                 partition=self._partitions[one.partition],
                 parent=self._accounts[one.parent],
+                group=self._limits(one.group),
             )
             for one in cluster.associations
         )
@@ -117,8 +129,14 @@ class _Renamer:
             )
             for one in cluster.switches
         )
+        outages = (
+            replace(one, reservation=self._reservations[one.reservation]) for one in cluster.outages
+        )
+        weights = self._by_tres(cluster.scheduler.weight_tres)
         return replace(
             cluster,
+            scheduler=replace(cluster.scheduler, weight_tres=weights),
+            outages=tuple(outages),
             name="cluster",
             partitions=tuple(partitions),
             qos=tuple(sorted(qos, key=lambda one: one.name)),
@@ -159,10 +177,32 @@ class _Renamer:
             ("account", self._accounts.__getitem__),
             ("qos", self._qos.__getitem__),
             ("partition", self._partitions.of_list),
+            ("asked_partitions", self._partitions.of_list),
+            ("reservation", self._reservations.of_list),
+            ("licenses", self._license_list),
             ("name", self._job_name),
         ):
             table[column] = [rename(text) for text in table[column]]
         return type(history)(table)
+
+    def _limits(self, limits: Limits) -> Limits:
+        tres, run_minutes = self._by_tres(limits.tres), self._by_tres(limits.run_minutes)
+        return replace(limits, tres=tres, run_minutes=run_minutes)
+
+    def _by_tres(self, pairs: Iterable[tuple[str, Amount]]) -> tuple[tuple[str, Amount], ...]:
+        return tuple((self._tres(name), amount) for name, amount in pairs)
+
+    def _tres(self, name: str) -> str:
+        kind, _, licence = name.partition("/")
+        return f"{kind}/{self._license(licence)}" if kind.lower() == "license" else name
+
+    def _license_list(self, text: str) -> str:
+        entries = (entry.partition(":") for entry in text.split(","))
+        return ",".join(self._license(name) + colon + count for name, colon, count in entries)
+
+    def _license(self, name: str) -> str:
+        """Weights name a licence in lower case, whatever its own."""
+        return self._licenses[self._license_spellings.get(name.lower(), name)]
 
     def _job_name(self, name: str) -> str:
         """Names that differ only in digits still do, since the classes treat them as alike."""

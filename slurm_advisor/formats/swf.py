@@ -129,6 +129,8 @@ def _fill(table: NDArray[np.void], column: Floats) -> None:
     table["start_s"] = np.where(ran & (whole[_WAIT] >= 0), whole[_SUBMIT] + whole[_WAIT], UNKNOWN)
     table["run_s"] = np.where(ran, whole[_RUN], UNKNOWN)
     table["finished"] = True
+    left_s = np.minimum(whole[_SUBMIT] + np.maximum(whole[_WAIT], 0), MAX_TIME_S)
+    table["cancelled_s"] = np.where(ran, 0, left_s)
     limit = whole[_LIMIT]
     table["limit_s"] = np.where((limit > 0) & (limit <= MAX_DURATION_S), limit, UNKNOWN)
     cpus = np.maximum(np.where(whole[_ASKED_CPUS] > 0, whole[_ASKED_CPUS], whole[_GIVEN_CPUS]), 1)

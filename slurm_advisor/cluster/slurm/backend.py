@@ -1,9 +1,11 @@
 """What every way of reaching Slurm offers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
+from slurm_advisor.errors import SlurmError
+from slurm_advisor.model.cluster import Cluster, Outage
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
 from slurm_advisor.model.snapshot import Snapshot
@@ -35,7 +37,8 @@ class Backend(Protocol):
     def history(self, since_s: int, *, ended_only: bool = False) -> History:
         """Return the runs since then; none where there is no accounting.
 
-        `ended_only` spares slurmdbd a record for every job in the queue.
+        `ended_only` spares slurmdbd a record for every job in the queue, and leaves out what
+        only SubmitLine tells.
         """
 
     def ended_jobs(self) -> list[Job]:
@@ -46,3 +49,23 @@ class Backend(Protocol):
 
     def set_weight(self, nodes: Sequence[str], weight: int) -> str:
         """Give the nodes one weight in one request. Return Slurm's complaint, if any."""
+
+
+class ReplayBackend(Backend, Protocol):
+    """What a replay needs besides. It costs slurmdbd more, so no round can ask for it."""
+
+    def whole_history(self, since_s: int) -> History:
+        """Do as `history`, with the runs that have no eligible time, as throttled tasks may."""
+
+    def outages(self, cluster: Cluster, since_s: int) -> tuple[Outage, ...]:
+        """Return when nodes were down, drained or reserved. A node still out is so until now."""
+
+
+def with_outages(backend: ReplayBackend, snapshot: Snapshot, since_s: int) -> Snapshot:
+    """Add the outages since then, or a warning."""
+    try:
+        outages = backend.outages(snapshot.cluster, since_s)
+    except SlurmError as error:
+        warning = f"past outages and reservations are missing: {error}"
+        return replace(snapshot, warnings=(*snapshot.warnings, warning))
+    return replace(snapshot, cluster=replace(snapshot.cluster, outages=outages))

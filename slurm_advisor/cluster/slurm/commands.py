@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from math import inf
 
-from slurm_advisor.cluster.slurm import accounting, scontrol
+from slurm_advisor.cluster.slurm import accounting, outages, scontrol
 from slurm_advisor.cluster.slurm.access import Access, read_access, with_history_probed
 from slurm_advisor.cluster.slurm.backend import Refusal, Update
 from slurm_advisor.cluster.slurm.job_details import (
@@ -33,7 +33,7 @@ from slurm_advisor.errors import SlurmError
 from slurm_advisor.formats import sacct
 from slurm_advisor.formats.scheduler_config import scheduler_from_config, scheduling_keys
 from slurm_advisor.formats.states import parse_job_state
-from slurm_advisor.model.cluster import Cluster
+from slurm_advisor.model.cluster import Cluster, Outage
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
 from slurm_advisor.model.snapshot import Snapshot
@@ -42,7 +42,6 @@ OLDEST_RELEASE = (22, 5)  # the first with --prefer
 FEW_JOBS = 20  # beyond so many, one call for the whole queue is cheaper than one for each
 ACCOUNTING_FRESH_S = 900  # how long the last QOS and limits stand in while slurmdbd is down
 _IDS_PER_CALL = 10_000  # one argument may hold 128 kB
-_ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,RV,TO"
 
 
 def random_mark() -> str:
@@ -92,6 +91,14 @@ class CommandsBackend:
         return with_switches(snapshot, self.runner, self.topology_file, conf)
 
     def history(self, since_s: int, *, ended_only: bool = False) -> History:
+        if ended_only:
+            return self._read_runs(since_s, sacct.BRIEF_FIELDS, f"--state={sacct.ENDED_STATES}")
+        return self._read_runs(since_s, sacct.LIVE_FIELDS)
+
+    def whole_history(self, since_s: int) -> History:
+        return self._read_runs(since_s, sacct.LIVE_FIELDS, f"--state={sacct.ALL_STATES}")
+
+    def _read_runs(self, since_s: int, fields: Sequence[str], *filters: str) -> History:
         if self._accounting_is_down:
             return History.of()
         delimiter = self.new_mark()
@@ -100,8 +107,8 @@ class CommandsBackend:
                 *("sacct", "--allusers", "--local", "--duplicates", "--noheader", "--parsable2"),
                 *("--noconvert", f"--delimiter={delimiter}"),
                 f"--starttime=now-{max(0, int(time.time()) - since_s)}",
-                *("--endtime=now", f"--format={','.join(sacct.LIVE_FIELDS)}"),
-                *([f"--state={_ENDED_STATES}"] if ended_only else []),
+                *("--endtime=now", f"--format={','.join(fields)}"),
+                *filters,
             ],
             check=False,
         )
@@ -110,7 +117,21 @@ class CommandsBackend:
         if output.returncode:
             raise SlurmError(f"sacct failed: {last_line(output.stderr)}")
         with reading("sacct"):
-            return sacct.parse_live(output.stdout, delimiter)
+            return sacct.parse_live(output.stdout, delimiter, fields)
+
+    def outages(self, cluster: Cluster, since_s: int) -> tuple[Outage, ...]:
+        if self._accounting_is_down or not cluster.scheduler.accounting:
+            return ()
+        scope = cluster.name, max(0, int(time.time()) - since_s)
+        events = self.runner.run(outages.events_command(*scope)).stdout
+        reserved = self.runner.run(outages.reservations_command(*scope)).stdout
+        now_s = int(time.time())
+        with reading("sacctmgr"):
+            found = [
+                *outages.parse_events(events, cluster, now_s),
+                *outages.parse_reservations(reserved, cluster, now_s),
+            ]
+        return tuple(sorted(found, key=lambda outage: outage.start_s))
 
     def ended_jobs(self) -> list[Job]:
         mark = self.new_mark()
@@ -175,7 +196,8 @@ class CommandsBackend:
             last, read_at = self._last_accounted or (cluster, -inf)
             if last.name == cluster.name and time.monotonic() - read_at < ACCOUNTING_FRESH_S:
                 warnings.append(f"QOS and limits are as last read; is slurmdbd down? ({error})")
-                return replace(cluster, qos=last.qos, associations=last.associations), ""
+                kept = replace(cluster, qos=last.qos, associations=last.associations)
+                return replace(kept, usage_s=last.usage_s), ""
             warnings.append(
                 f"limits, fair-share and history are missing; is slurmdbd down? ({error})"
             )
@@ -193,7 +215,8 @@ class CommandsBackend:
             if cluster.scheduler.multifactor:
                 shares = accounting.parse_shares(self.runner.run(accounting.SHARES_COMMAND).stdout)
             associations = accounting.parse_associations(listed, shares)
-        return replace(cluster, qos=qos, associations=associations)
+        usage_s = int(time.time()) if shares else None
+        return replace(cluster, qos=qos, associations=associations, usage_s=usage_s)
 
     def _read_queue(
         self, cluster: Cluster, threads_per_cpu: Mapping[str, int], warnings: list[str]

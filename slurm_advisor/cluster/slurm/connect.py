@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from slurm_advisor.cluster.slurm.backend import Backend
+from slurm_advisor.cluster.slurm.backend import ReplayBackend
 from slurm_advisor.cluster.slurm.commands import CommandsBackend
 from slurm_advisor.cluster.slurm.pyslurm_backend import PyslurmBackend
 from slurm_advisor.cluster.slurm.runner import Runner
@@ -11,7 +11,9 @@ from slurm_advisor.model.backend_settings import BACKEND_NAMES
 from slurm_advisor.model.settings import Settings
 
 
-def connect(settings: Settings, backend: str | None = None, docker: str | None = None) -> Backend:
+def connect(
+    settings: Settings, backend: str | None = None, docker: str | None = None
+) -> ReplayBackend:
     """Return a backend, which first talks to Slurm when asked. None means the config's choice."""
     slurm = _chosen(settings, backend, docker)
     slurm.topology_file = settings.slurm.topology_file

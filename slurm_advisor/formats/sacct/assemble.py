@@ -1,11 +1,13 @@
 """Join the blocks of a dump into one history."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from slurm_advisor.formats.ceilings import MAX_COUNT
 from slurm_advisor.formats.sacct import values
 from slurm_advisor.formats.sacct.cells import CellReading, Cells
 from slurm_advisor.formats.sacct.fields import TIMES, USAGE, Block
@@ -15,6 +17,7 @@ from slurm_advisor.formats.sacct.usage import Usage, add_steps, read_usage
 from slurm_advisor.model.history import RUN, UNKNOWN, History, blank_runs
 from slurm_advisor.model.trace import Trace
 
+_THROTTLE = re.compile(r"%(\d{1,9})\]", re.ASCII)
 _SIZE_FIELDS = ("ncpus", "alloccpus", "reqcpus", "alloctres", "reqtres", "cputime", "cputimeraw")
 
 
@@ -33,6 +36,7 @@ def assemble(blocks: Iterable[Block], calendar: Calendar, skipped: Counter[str])
     if calendar.zoneless:
         notes += _undo_clock_changes(table, extra["end_s"])
     _order_times(table)
+    _spread_throttles(table)
 
     usable = np.ones(len(table), dtype=bool)
     for reason, rows in (
@@ -156,12 +160,14 @@ def _undo_clock_changes(table: NDArray[np.void], end_s: NDArray[np.int64]) -> li
         return []
     for name in ("submit_s", "eligible_s", "start_s"):
         table[name] = on_first_clock(table[name], changes)
+    left = table["cancelled_s"]
+    left[left > 0] = on_first_clock(left[left > 0], changes)
     days = ", ".join(str(np.datetime64(moment, "s"))[:10] for moment, _ in changes[:6])
     return [f"The clocks changed ({days}); later times are kept on the earlier clock."]
 
 
 def _order_times(table: NDArray[np.void]) -> None:
-    """Make submit <= eligible <= start."""
+    """Make submit <= eligible <= start, or the time of cancelling."""
     submit, eligible, start = table["submit_s"], table["eligible_s"], table["start_s"]
     no_wait_known = submit == UNKNOWN
     submit[no_wait_known] = start[no_wait_known]
@@ -170,6 +176,20 @@ def _order_times(table: NDArray[np.void]) -> None:
     started = start != UNKNOWN
     for earlier in (submit, eligible):
         earlier[:] = np.where(started, np.minimum(earlier, start), earlier)
+    left = table["cancelled_s"]
+    left[:] = np.where(left == 0, 0, np.maximum(left, eligible))
+
+
+def _spread_throttles(table: NDArray[np.void]) -> None:
+    """Give all tasks the throttle of those that still wait, as in 9_[4-99%5]."""
+    job_ids, throttles = table["job_id"].tolist(), {}
+    for row in [row for row, job_id in enumerate(job_ids) if "[" in job_id]:
+        in_id = _THROTTLE.search(job_ids[row])
+        if throttle := min(int(in_id[1]), MAX_COUNT) if in_id else int(table["throttle"][row]):
+            throttles[job_ids[row].partition("_")[0]] = throttle
+    if throttles:
+        stated = np.array([throttles.get(job_id.partition("_")[0], 0) for job_id in job_ids])
+        table["throttle"] = np.where(stated, stated, table["throttle"])
 
 
 def _repeats(table: NDArray[np.void], clusters: NDArray[np.object_]) -> NDArray[np.bool_]:

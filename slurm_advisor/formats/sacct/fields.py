@@ -13,8 +13,12 @@ LIVE_FIELDS = (
     *("JobID", "JobIDRaw", "User", "Account", "Partition", "QOS", "JobName", "Constraints"),
     *("Submit", "Eligible", "Start", "End", "ElapsedRaw", "Timelimit", "NCPUS", "NNodes"),
     *("ReqMem", "ReqTRES", "AllocTRES", "NodeList", "NTasks", "TotalCPU", "MaxRSS", "AveRSS"),
-    *("AveDiskRead", "AveDiskWrite", "State"),
+    *("AveDiskRead", "AveDiskWrite", "Reservation", "SubmitLine", "State"),
 )
+BRIEF_FIELDS = tuple(name for name in LIVE_FIELDS if name != "SubmitLine")
+ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,RV,TO"
+# Without --state, sacct leaves out runs that have no eligible time, as throttled tasks may.
+ALL_STATES = f"PD,R,{ENDED_STATES}"
 KNOWN_LISTS = {
     "XDMoD's": "JobID,JobIDRaw,Cluster,Partition,QOS,Account,Group,GID,User,UID,Submit,Eligible,"
     "Start,End,Elapsed,ExitCode,State,NNodes,NCPUS,ReqCPUS,ReqMem,ReqTRES,AllocTRES,Timelimit,"
@@ -28,8 +32,9 @@ KNOWN_LISTS = {
     "Priority,JobName",
 }
 HOW_TO_DUMP = (
-    "sacct -a -P -D -S DATE -o JobID,User,Partition,Submit,Eligible,Start,End,Elapsed,Timelimit,"
-    "NCPUS,NNodes,ReqMem,AllocTRES,NodeList,State,JobName"
+    f"sacct -a -P -D -S DATE -E now -s {ALL_STATES} -o JobID,User,Account,Partition,QOS,Submit,"
+    "Eligible,Start,End,Elapsed,Timelimit,NCPUS,NNodes,ReqMem,ReqTRES,AllocTRES,NodeList,"
+    "Reservation,JobName,SubmitLine,State"
 )
 
 TIMES = ("submit", "eligible", "start", "end")
@@ -42,7 +47,8 @@ READ = (
     *("constraints", "state", "elapsed", "elapsedraw", "timelimit", "timelimitraw", "planned"),
     *("ncpus", "alloccpus", "reqcpus", "nnodes", "allocnodes", "reqnodes", "ntasks", "nodelist"),
     *("reqmem", "reqtres", "alloctres", "reqgres", "allocgres", "cputime", "cputimeraw"),
-    *("suspended", *TIMES, *USAGE),
+    *("suspended", "reservation", "submitline", *TIMES, *USAGE),
+    "arraythrottle",  # only --json has it
 )
 # Users choose these, and sacct escapes nothing in them.
 FREE_TEXT = frozenset(
@@ -58,7 +64,7 @@ def key_of(name: str) -> str:
     key = name.partition("%")[0].translate(_SEPARATORS).lower()
     if key.endswith("+"):  # cut to the column's width
         whole = [field for field in READ if field.startswith(key[:-1])]
-        return whole[0] if len(whole) == 1 else key
+        return min(whole) if whole and all(each.startswith(min(whole)) for each in whole) else key
     return _ALIASES.get(key, key)
 
 

@@ -16,11 +16,12 @@ _WIDTHS = {
     **dict.fromkeys(("jobid", "jobidraw", "maxdiskread", "timelimitraw"), 12),
     **dict.fromkeys(("maxdiskwrite", "avediskread", "avediskwrite", "comment"), 14),
     **dict.fromkeys(("tresusageintot", "tresusageouttot"), 15),
+    **dict.fromkeys(("reservation", "submitline"), 20),
     **{"user": 9, "group": 9, "uid": 6, "gid": 6, "nodelist": 15, "workdir": 20},
 }
 _CLOCKS = ("timelimit", "totalcpu", "usercpu", "systemcpu", "avecpu", "cputime", "elapsed")
 _CUT_HARMLESSLY = ("jobid", "jobidraw", "jobname", "state")
-_KEPT_CUT = ("user", "account", "partition", "qos")
+_KEPT_CUT = ("user", "account", "partition", "qos", "reservation")
 
 
 def width_of(entry: str) -> int:
@@ -86,6 +87,8 @@ def _salvage(key: str, cell: str) -> str:
     """Keep what is still true of a value that ends in "+"."""
     if key in _KEPT_CUT:
         return cell
+    if key == "submitline":
+        return cell.rpartition(" ")[0]
     if "tres" in key:
         return cell.rpartition(",")[0]
     if key in _CLOCKS and "-" in cell:  # the days and hours are there

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from slurm_advisor.formats.ceilings import MAX_COUNT, MAX_MEMORY_MIB
 from slurm_advisor.formats.sacct import values
 from slurm_advisor.formats.sacct.cells import Cells, first_above
+from slurm_advisor.formats.sacct.submit_line import read_submit_line
 from slurm_advisor.formats.sacct.usage import read_usage
 from slurm_advisor.model.history import UNKNOWN, WHOLE_MEMORY
 
@@ -16,7 +17,7 @@ Columns = dict[str, NDArray[Any]]
 
 def read_jobs(cells: Cells) -> Columns:
     """Return the columns of `Run`, and beside them `end_s`, `cluster` and `broken`."""
-    labels = ("account", "partition", "qos", "cluster")
+    labels = ("account", "partition", "qos", "reservation", "cluster")
     columns = {key: cells.read(key, values.label) for key in labels}
     columns["user"] = cells.read("user" if "user" in cells else "uid", values.label)
     columns["name"] = cells.read("jobname", values.label)
@@ -29,6 +30,11 @@ def read_jobs(cells: Cells) -> Columns:
     columns["raw_id"] = cells.figures("jobidraw" if "jobidraw" in cells else "jobid", values.raw_id)
     columns |= _course(cells, columns["state"])
     columns |= _request(cells, columns["run_s"])
+    columns |= _other_resources(cells)
+    columns["throttle"] = cells.read("arraythrottle", values.count)
+    columns["asked_partitions"] = cells.read("partition", values.several)  # until it starts
+    if "submitline" in cells:
+        columns |= _submitted(cells, columns)
     columns |= read_usage(cells, of_steps=False)._asdict()
     columns["broken"] = cells.broken
     return columns
@@ -66,6 +72,9 @@ def _course(cells: Cells, state: NDArray[Any]) -> Columns:
         planned = cells.figures("planned", values.seconds)
         known = (start >= planned) & (planned != UNKNOWN) & ~never
         eligible = np.where(known, start - planned, UNKNOWN)
+    # One that was held, or whose dependency was never met, has not waited at all.
+    waited = (eligible != UNKNOWN) | ("eligible" not in cells)
+    left = np.where(waited & finished, first_above(UNKNOWN, end, start), UNKNOWN)
     suspended = np.maximum(cells.figures("suspended", values.seconds), 0)
     return {
         "submit_s": first_above(UNKNOWN, submit, eligible),
@@ -74,7 +83,46 @@ def _course(cells: Cells, state: NDArray[Any]) -> Columns:
         "end_s": np.where(end == UNKNOWN, UNKNOWN, end - suspended),
         "run_s": np.where(never, UNKNOWN, run),
         "finished": finished,
+        # `assemble` moves a time that is unknown up to the eligible time.
+        "cancelled_s": np.where(never & (finished | ~waited), left, 0),
     }
+
+
+def _other_resources(cells: Cells) -> Columns:
+    """AllocTRES names a GPU type even where any would have done, so the request decides."""
+    keys = ("alloctres", "reqtres")
+    shards, billing = first_above(
+        0, *(cells.read(key, values.shards_and_billing) for key in keys)
+    ).T
+    given, asked = (cells.read(key, values.gpu_type_and_licenses).T for key in keys)
+    return {
+        "shards": shards,
+        "billing": billing,
+        "gpu_type": _either(asked[0], cells.read("reqgres", values.gres_gpu_type)),
+        "licenses": _either(given[1], asked[1]),
+    }
+
+
+def _submitted(cells: Cells, columns: Columns) -> Columns:
+    lists, dependency, throttle, time_min_s, nice, gpu_type = cells.read(
+        "submitline", read_submit_line
+    ).T
+    for row in np.flatnonzero(lists).tolist():
+        if columns["partition"][row] not in lists[row].split(","):  # it was moved since
+            lists[row] = ""
+    return {
+        "asked_partitions": _either(columns["asked_partitions"], lists),
+        "dependency": dependency,
+        "throttle": first_above(0, columns["throttle"], throttle.astype(np.int64)),
+        "time_min_s": time_min_s,
+        "nice": nice,
+        # TRES name only the types that AccountingStorageTRES lists.
+        "gpu_type": _either(columns["gpu_type"], np.where(columns["gpus"] > 0, gpu_type, "")),
+    }
+
+
+def _either(first: NDArray[np.object_], second: NDArray[np.object_]) -> NDArray[np.object_]:
+    return np.where(first.astype(bool), first, second)
 
 
 def _request(cells: Cells, run_s: NDArray[np.int64]) -> Columns:

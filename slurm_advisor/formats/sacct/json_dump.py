@@ -19,9 +19,12 @@ _JOB_PATHS = {
     "eligible": "time.eligible", "start": "time.start", "end": "time.end",
     "elapsedraw": "time.elapsed", "suspended": "time.suspended", "timelimitraw": "time.limit",
     "reqcpus": "required.CPUs", "nnodes": "allocation_nodes",
+    "submitline": "submit_line",
+    "arraythrottle": "array.limits.max.running.tasks",
 }  # fmt: skip
 _KEYS = (
     *("jobid", "alloctres", "reqtres", "totalcpu", "tresusageintot", "tresusageouttot"),
+    "reservation",
     *_JOB_PATHS,
 )
 
@@ -64,6 +67,8 @@ def _rows(job: dict[str, Any]) -> Iterator[Row]:
     row["alloctres"] = _tres(_at(job, "tres.allocated"))
     row["reqtres"] = _tres(_at(job, "tres.requested"))
     row["totalcpu"] = _cpu_time(job)
+    reservation = _at(job, "reservation.name")  # 22.05 puts a meaningless number there
+    row["reservation"] = _text(job, "reservation.name") if isinstance(reservation, str) else ""
     yield row
     steps = job.get("steps")
     for step in steps if isinstance(steps, list) else ():

@@ -1,6 +1,7 @@
 """The answer to the sacct call that we make ourselves."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from slurm_advisor.formats.sacct.assemble import assemble
 from slurm_advisor.formats.sacct.delimited import RowSplitter
@@ -10,9 +11,9 @@ from slurm_advisor.formats.sacct.times import Calendar
 from slurm_advisor.model.history import History
 
 
-def parse_live(text: str, delimiter: str) -> History:
-    """Read `sacct -n -P --delimiter=... --duplicates -o LIVE_FIELDS`, steps included."""
+def parse_live(text: str, delimiter: str, fields: Sequence[str] = LIVE_FIELDS) -> History:
+    """Read `sacct -n -P --delimiter=... --duplicates -o FIELDS`, steps included."""
     skipped: Counter[str] = Counter()
-    splitter = RowSplitter([key_of(name) for name in LIVE_FIELDS], delimiter)
+    splitter = RowSplitter([key_of(name) for name in fields], delimiter)
     blocks = scan(text, 0, splitter, skipped)
     return assemble(blocks, Calendar(), skipped).history

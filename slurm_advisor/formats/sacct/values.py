@@ -3,9 +3,9 @@
 import re
 from math import nan
 
-from slurm_advisor.formats.ceilings import MAX_COUNT, MAX_DURATION_S, MAX_MEMORY_MIB
+from slurm_advisor.formats.ceilings import MAX_BILLING, MAX_COUNT, MAX_DURATION_S, MAX_MEMORY_MIB
 from slurm_advisor.formats.durations import parse_duration, parse_limit
-from slurm_advisor.formats.gres import count_gpus
+from slurm_advisor.formats.gres import SHARED, count_gpus, gpu_types
 from slurm_advisor.formats.hostlist import expand
 from slurm_advisor.formats.tres import parse_count, parse_memory_mib, parse_tres, split_tres
 from slurm_advisor.model.history import UNKNOWN, WHOLE_MEMORY
@@ -114,6 +114,26 @@ def resources(text: str) -> tuple[int, int, int, int]:
     tres = parse_tres(_plain(text))
     _at_most(max(tres.cpus, tres.nodes, tres.gpus), MAX_COUNT)
     return tres.cpus, tres.nodes, _at_most(tres.memory_mib, MAX_MEMORY_MIB), tres.gpus
+
+
+def shards_and_billing(text: str) -> tuple[int, int]:
+    amounts = split_tres(_plain(text))
+    shards = sum(parse_count(amounts.get(f"gres/{name}", "0")) for name in SHARED)
+    return min(shards, MAX_COUNT), min(parse_count(amounts.get("billing", "0")), MAX_BILLING)
+
+
+def gpu_type_and_licenses(text: str) -> tuple[str, str]:
+    tres = parse_tres(_plain(text))
+    return tres.gpu_type, ",".join(f"{name}:{count}" for name, count in tres.licenses if count)
+
+
+def gres_gpu_type(text: str) -> str:
+    kinds = gpu_types(_plain(text))
+    return kinds[0] if len(kinds) == 1 else ""
+
+
+def several(text: str) -> str:
+    return text.strip() if "," in text else ""
 
 
 def used_resources(text: str) -> tuple[float, float, float]:

@@ -226,7 +226,7 @@ def test_every_field_is_as_the_commands_give_it(live, name):
         snapshot = backend.snapshot()
         nodes = [replace(one, cpu_load=0, free_memory_mib=0) for one in snapshot.cluster.nodes]
         jobs = [replace(job, eligible_s=0) if job.reservation else job for job in snapshot.jobs]
-        return replace(snapshot.cluster, nodes=tuple(nodes), associations=()), jobs
+        return replace(snapshot.cluster, nodes=tuple(nodes), associations=(), usage_s=0), jobs
 
     assert steady(backend_named(name, live)) == steady(backend_named("commands", live))
 

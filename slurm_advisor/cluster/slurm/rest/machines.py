@@ -7,7 +7,7 @@ from slurm_advisor.cluster.slurm.accounting import limits_of
 from slurm_advisor.cluster.slurm.rest.values import at, digits, items, number, text, words
 from slurm_advisor.cluster.slurm.scontrol import Fields
 from slurm_advisor.formats.tres import parse_tres
-from slurm_advisor.model.cluster import Qos
+from slurm_advisor.model.cluster import Limits, Qos
 
 
 def listed(document: Any, entity: str) -> list[Any]:
@@ -79,20 +79,23 @@ def _license(licence: Any) -> Fields:
 
 
 def _qos(qos: Any) -> Qos:
-    def caps(jobs: str, tres: str) -> tuple[str, str]:
-        amounts = (
+    def amounts(tres: str) -> str:
+        return ",".join(
             f"{text(one, 'type')}/{text(one, 'name')}".rstrip("/") + f"={digits(one, 'count')}"
             for one in items(at(qos, f"limits.max.tres.{tres}"))
         )
-        return digits(qos, f"limits.max.{jobs}", unset=""), ",".join(amounts)
+
+    def caps(jobs: str, tres: str, minutes: str) -> Limits:
+        most_jobs = digits(qos, f"limits.max.{jobs}", unset="")
+        return limits_of(most_jobs, amounts(tres), amounts(f"minutes.per.{minutes}"))
 
     mode = ",".join(words(qos, "preempt.mode")).lower()
     return Qos(
         name=text(qos, "name"),
         priority=number(qos, "priority") or 0,
-        group=limits_of(*caps("active_jobs.count", "total")),
-        per_user=limits_of(*caps("jobs.active_jobs.per.user", "per.user")),
-        per_account=limits_of(*caps("jobs.active_jobs.per.account", "per.account")),
+        group=caps("active_jobs.count", "total", "qos"),
+        per_user=caps("jobs.active_jobs.per.user", "per.user", "user"),
+        per_account=caps("jobs.active_jobs.per.account", "per.account", "account"),
         preempts=tuple(words(qos, "preempt.list")),
         preempt_mode="" if mode == "disabled" else mode,
     )
