@@ -2,7 +2,7 @@
 
     python -m benchmarks.real_slurm --data DATA     # as root, from the project's folder
 
-DATA is the folder with the public SWF traces. docs/real-slurm.md has the method and the figures.
+DATA is the folder with the public SWF traces. docs/evidence/real-slurm.md has method and figures.
 The exit status is 1 if a target is missed.
 """
 

@@ -1,4 +1,4 @@
-# Adds the daemon to giovtorres/slurm-docker-cluster. See docs/docker.md.
+# Adds the daemon to giovtorres/slurm-docker-cluster. See docs/reference/docker.md.
 services:
   advisor:
     image: slurm-advisor:${SLURM_VERSION:-26.05.2}

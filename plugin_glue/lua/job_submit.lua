@@ -1,5 +1,5 @@
 -- A whole job_submit.lua. If you have your own, copy the first part into it, and make the two
--- calls after your own changes to the job. See docs/plugins.md.
+-- calls after your own changes to the job. See docs/reference/plugins.md.
 
 local MODULE = "/usr/local/share/slurm-advisor/slurm_advisor/init.lua"
 local config = {

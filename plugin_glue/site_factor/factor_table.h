@@ -1,4 +1,4 @@
-/* The site-factors file, parsed. Knows nothing of Slurm; docs/plugins.md gives the format. */
+/* The site-factors file, parsed. Knows nothing of Slurm; docs/reference/plugins.md gives the format. */
 #ifndef FACTOR_TABLE_H
 #define FACTOR_TABLE_H
 

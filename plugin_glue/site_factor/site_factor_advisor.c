@@ -1,5 +1,5 @@
 /*
- * Give pending jobs the site factors of slurm-advisor's file. See docs/plugins.md.
+ * Give pending jobs the site factors of slurm-advisor's file. See docs/reference/plugins.md.
  *
  * Slurm calls both hooks under its job write lock, which thus guards our state too.
  */

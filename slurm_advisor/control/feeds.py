@@ -1,4 +1,4 @@
-"""Write the files that feed the code inside slurmctld. docs/plugins.md gives their formats."""
+"""Write the files that feed the code inside slurmctld. See docs/reference/plugins.md."""
 
 import os
 import re

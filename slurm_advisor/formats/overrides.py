@@ -184,5 +184,9 @@ def _toml_value(key: str, text: str) -> Any:
 def _refusal(key: str) -> InputError:
     known = _SPELLINGS | {name.rpartition(".")[2]: name for name in _OURS}
     near = get_close_matches(key.lower().rpartition(".")[2][:100], known, n=1, cutoff=0.8)
-    hint = f"did you mean {known[near[0]]}?" if near else "docs/tune.md lists those that it does"
+    hint = (
+        f"did you mean {known[near[0]]}?"
+        if near
+        else "docs/reference/tune.md lists those that it does"
+    )
     return InputError(f"--set {key[:60]}: the model does not follow this key; {hint}")

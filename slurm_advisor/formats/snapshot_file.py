@@ -1,4 +1,4 @@
-"""The file that `snapshot` writes and `dry-run --snapshot` reads. See docs/reading.md."""
+"""The file that `snapshot` writes and `dry-run --snapshot` reads. See docs/reference/reading.md."""
 
 import gzip
 import os

@@ -1,4 +1,4 @@
-"""The papers' schedulers, which own the plan and go by time limits. See docs/roa-cons-paper.md."""
+"""The papers' schedulers, which own a plan by time limits. See docs/evidence/roa-cons-paper.md."""
 
 from collections.abc import Callable
 from math import factorial

@@ -1,4 +1,4 @@
-"""deploy/test-cluster gives what docs/test-cluster.md promises."""
+"""deploy/test-cluster gives what docs/reference/test-cluster.md promises."""
 
 import os
 import shutil

@@ -1,6 +1,6 @@
 """Queues that need a newer Slurm or pyslurm, and so reach CI as recorded answers.
 
-To record them again, as root, with Slurm 26.05 in TEST_SLURM_ROOT (docs/test-cluster.md):
+To record them again, as root, with Slurm 26.05 in TEST_SLURM_ROOT (docs/reference/test-cluster.md):
 
     python -m tests.harm.scenes
 

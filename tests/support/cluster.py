@@ -1,4 +1,4 @@
-"""A handle on one cluster of deploy/test-cluster; docs/test-cluster.md says what it holds."""
+"""A handle on one cluster of deploy/test-cluster; docs/reference/test-cluster.md describes it."""
 
 import os
 import pwd

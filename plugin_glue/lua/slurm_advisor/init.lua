@@ -1,4 +1,4 @@
--- The entry point: dofile(this)(config) gives `submit` and `modify`. See docs/plugins.md.
+-- The entry point: dofile(this)(config) gives `submit` and `modify`. See docs/reference/plugins.md.
 --
 -- This file alone decides which jobs are sensitive, so that a fault in the others costs an
 -- ordinary job only its hint, and gets a sensitive job refused.

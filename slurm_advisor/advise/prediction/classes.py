@@ -1,4 +1,4 @@
-"""Say how far each job is CPU-, memory- or I/O-bound (SPSLAM's classes). See docs/classes.md."""
+"""How far each job is CPU-, memory- or I/O-bound (SPSLAM). See docs/reference/classes.md."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass

@@ -25,7 +25,7 @@ _FALSE_ALARMS = 0.01  # in one report
 
 @dataclass(frozen=True, slots=True)
 class OwnerFigures:
-    """docs/report.md defines each field. None is not known."""
+    """docs/reference/report.md defines each field. None is not known."""
 
     name: str
     jobs: int

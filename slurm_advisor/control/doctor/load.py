@@ -21,7 +21,8 @@ def checks(snapshot: Snapshot, settings: Settings) -> Iterator[Finding]:
         yield Finding(
             "load",
             Severity.OK,
-            "Load comes from Slurm, which reports no I/O. For measured load, see docs/agent.md.",
+            "Load comes from Slurm, which reports no I/O. "
+            "For measured load, see docs/reference/agent.md.",
         )
         return
     if source == "agent":

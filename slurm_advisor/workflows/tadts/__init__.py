@@ -1,1 +1,1 @@
-"""tADTS: a policy trained by REINFORCE, and Monte Carlo tree search. See docs/tadts.md."""
+"""tADTS: a REINFORCE policy, and Monte Carlo tree search. See docs/reference/tadts.md."""

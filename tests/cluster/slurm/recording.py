@@ -1,6 +1,6 @@
 """Record and replay what Slurm's commands answer on the scenario.
 
-To cover another release, name it in TEST_SLURM_ROOT (docs/test-cluster.md) and run, as root:
+For another release, name it in TEST_SLURM_ROOT (docs/reference/test-cluster.md) and run, as root:
 
     python -m tests.cluster.slurm.recording
 """

@@ -1,1 +1,1 @@
-"""Slurm through slurmrestd. docs/backends.md says what it can and cannot do."""
+"""Slurm through slurmrestd. docs/reference/backends.md says what it can and cannot do."""
