@@ -87,7 +87,7 @@ def with_config_keys(settings: Settings, keys: Mapping[str, Any]) -> Settings:
     for key, value in keys.items():
         table, _, name = key.rpartition(".")
         nested = {table: {name: value}} if table else {name: value}
-        settings = read_table(Path("--set"), settings, nested, prefix="")
+        settings = read_table(Path("--set"), settings, nested)
     return settings
 
 

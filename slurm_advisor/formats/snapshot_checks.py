@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import fields
-from functools import cache
+from dataclasses import Field
 from typing import Any
 
 from slurm_advisor.formats.array_tasks import FIRST_TASKS
@@ -14,9 +13,9 @@ from slurm_advisor.formats.ceilings import (
     MAX_NODES,
     MAX_TIME_S,
 )
+from slurm_advisor.formats.schemas import within
 from slurm_advisor.model.cluster import Association, Cluster
 from slurm_advisor.model.job import Job, JobState
-from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.node_weights import site_weight_in
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.model.switches import children_first
@@ -39,13 +38,20 @@ _RANGES: dict[str, tuple[float, float]] = {
 }
 
 
-def check_snapshot(snapshot: Snapshot, ledger: Ledger) -> None:
+def number_ranges(owner: type, field: Field[Any], kind: Any) -> list[Any]:
+    """Rules for `schema_of`. Every number of the model has a range, also one added later."""
+    by_unit = {"s": (0, MAX_DURATION_S), "mib": (0, MAX_MEMORY_MIB)}
+    default = _RANGES.get(field.name, by_unit.get(field.name.rpartition("_")[2], _UNSIGNED))
+    ends = _RANGES.get(f"{owner.__name__}.{field.name}", default)
+    return [within(*ends)] if kind in (int, float) else []
+
+
+def check_references(snapshot: Snapshot) -> None:
     """Raise ValueError, naming the place, for the first fault."""
     cluster = snapshot.cluster
     if len(cluster.nodes) > MAX_NODES or len(snapshot.jobs) > MAX_JOBS:
         raise ValueError(f"it has more than {MAX_NODES:,} nodes or {MAX_JOBS:,} jobs")
     _check_cluster(cluster)
-    _check_numbers("snapshot", snapshot)
     _unique("job", (job.job_id for job in snapshot.jobs))
     _unique("raw job id", (str(job.raw_id) for job in snapshot.jobs))
     known = {
@@ -55,8 +61,6 @@ def check_snapshot(snapshot: Snapshot, ledger: Ledger) -> None:
     }
     for job in snapshot.jobs:
         _check_job(f"job {job.job_id[:40]}", job, known)
-    for job_id, entry in ledger.entries.items():
-        _check_numbers(f"ledger entry {job_id[:40]}", entry)
 
 
 def _check_cluster(cluster: Cluster) -> None:
@@ -70,12 +74,6 @@ def _check_cluster(cluster: Cluster) -> None:
     }
     for kind, items in named.items():
         _unique(kind, (item.name for item in items))
-        for item in items:
-            _check_numbers(f"{kind} {item.name[:40]}", item)
-    for node in cluster.nodes:
-        _check_pairs(f"node {node.name[:40]}: gres", node.gres)
-        if node.load:
-            _check_numbers(f"node {node.name[:40]}: load", node.load)
     nodes = {node.name for node in cluster.nodes}
     for kind in ("partition", "reservation", "switch"):
         for item in named[kind]:
@@ -84,17 +82,10 @@ def _check_cluster(cluster: Cluster) -> None:
     for node in cluster.nodes:
         if node.our_weight and site_weight_in(node.our_weight) != node.weight:
             raise ValueError(f"node {node.name[:40]}: our_weight does not stand for its weight")
-    for reservation in cluster.reservations:
-        _check_pairs(f"reservation {reservation.name[:40]}: licenses", reservation.licenses)
-    for qos in cluster.qos:
-        _check_numbers(f"QOS {qos.name[:40]}", qos.group, qos.per_user, qos.per_account)
-    _check_numbers("scheduler", cluster.scheduler)
     _check_associations(cluster.associations)
 
 
 def _check_associations(associations: Sequence[Association]) -> None:
-    for one in associations:
-        _check_numbers(f"association {one.account[:40]}/{one.user[:40]}", one, one.group)
     parents = {one.account: one.parent for one in associations if not one.user}
     rooted = {""}
     for account in parents:
@@ -109,11 +100,6 @@ def _check_associations(associations: Sequence[Association]) -> None:
 
 def _check_job(place: str, job: Job, known: Mapping[str, Collection[str]]) -> None:
     request, array = job.request, job.array
-    _check_numbers(place, job, request, *job.allocation)
-    _check_pairs(f"{place}: licenses", request.licenses)
-    _check_pairs(f"{place}: partition_priorities", job.partition_priorities)
-    for share in job.allocation:
-        _check_pairs(f"{place}: gres", share.gres)
     held = [share.node for share in job.allocation]
     nodes = (*held, *request.required_nodes, *request.excluded_nodes)
     _check_known(place, "node", nodes, known["node"])
@@ -122,39 +108,8 @@ def _check_job(place: str, job: Job, known: Mapping[str, Collection[str]]) -> No
     _check_known(place, "licence", dict(request.licenses), known["licence"])
     if job.state is JobState.RUNNING and job.start_s is None:
         raise ValueError(f"{place}: it is running, and has no start_s")
-    if array is not None:
-        _check_numbers(place, array)
-        if not 1 <= len(array.first_tasks) <= min(array.count, FIRST_TASKS):
-            raise ValueError(f"{place}: first_tasks must hold from 1 to {FIRST_TASKS} of its tasks")
-        _check_pairs(f"{place}: first_tasks", (("a task", task) for task in array.first_tasks))
-
-
-def _range_of(kind: type, name: str) -> tuple[float, float]:
-    by_unit = {"s": (0, MAX_DURATION_S), "mib": (0, MAX_MEMORY_MIB)}
-    default = by_unit.get(name.rpartition("_")[2], _UNSIGNED)
-    return _RANGES.get(f"{kind.__name__}.{name}", _RANGES.get(name, default))
-
-
-@cache
-def _numeric_fields(kind: type) -> list[tuple[str, float, float]]:
-    """Every number of the model has a range, also one that is added later."""
-    numeric = (int, float, int | None, float | None)
-    return [(one.name, *_range_of(kind, one.name)) for one in fields(kind) if one.type in numeric]
-
-
-def _check_numbers(place: str, *items: object) -> None:
-    for item in items:
-        kind: type = type(item)
-        for name, lowest, highest in _numeric_fields(kind):
-            value = getattr(item, name)
-            if value is not None and not lowest <= value <= highest:
-                raise ValueError(f"{place}: {name} must be from {lowest:,} to {highest:,}")
-
-
-def _check_pairs(place: str, pairs: Iterable[tuple[str, int]]) -> None:
-    for name, number in pairs:
-        if not _UNSIGNED[0] <= number <= _UNSIGNED[1]:
-            raise ValueError(f"{place}: {name[:40]} must be from 0 to {_UNSIGNED[1]:,}")
+    if array is not None and not 1 <= len(array.first_tasks) <= min(array.count, FIRST_TASKS):
+        raise ValueError(f"{place}: first_tasks must hold from 1 to {FIRST_TASKS} of its tasks")
 
 
 def _check_known(place: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -4,17 +4,18 @@ import gzip
 import os
 import re
 import tempfile
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import Field, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+from pydantic import AfterValidator, ConfigDict, TypeAdapter, with_config
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.history_columns import from_columns, to_columns
-from slurm_advisor.formats.snapshot_checks import check_snapshot
+from slurm_advisor.formats.schemas import schema_of
+from slurm_advisor.formats.snapshot_checks import check_references, number_ranges
 from slurm_advisor.formats.source import read_text
+from slurm_advisor.formats.validation import check_version, validated
 from slurm_advisor.model.history import History
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.snapshot import Snapshot
@@ -30,19 +31,20 @@ class Saved(NamedTuple):
     ledger: Ledger
 
 
-@with_config(ConfigDict(strict=True))
+@with_config(ConfigDict(ser_json_inf_nan="null"))
 @dataclass(frozen=True)
-class _Heading:
+class _Document:
     format: str
     version: int
-
-
-@with_config(ConfigDict(strict=True, extra="forbid", ser_json_inf_nan="null"))
-@dataclass(frozen=True)
-class _Document(_Heading):
     snapshot: Snapshot
     ledger: Ledger
     history: dict[str, list[Any]]
+
+
+def _rules(owner: type, field: Field[Any], kind: Any) -> list[Any]:
+    if owner is _Document and field.name == "version":
+        return [AfterValidator(lambda version: check_version(version, VERSION))]
+    return number_ranges(owner, field, kind)
 
 
 def save(path: Path, snapshot: Snapshot, history: History, ledger: Ledger) -> None:
@@ -62,9 +64,9 @@ def load(path: Path) -> Saved:
     text = read_text(path, max_bytes=MAX_BYTES)
     try:
         document = _parse(text)
-        check_snapshot(document.snapshot, document.ledger)
+        check_references(document.snapshot)
         return Saved(document.snapshot, from_columns(document.history), document.ledger)
-    except ValueError as error:
+    except (ValueError, InputError) as error:
         raise InputError(f"{path}: {error}") from None
 
 
@@ -73,31 +75,10 @@ def _parse(text: str) -> _Document:
         raise ValueError("it is empty")
     if FORMAT not in text or not re.match(r"\s*\{", text):
         raise ValueError("it is not a snapshot; make one with: slurm-advisor snapshot -o FILE")
-    try:
-        document = TypeAdapter(_Document).validate_json(text)
-    except ValidationError as error:
-        fault = error.errors(include_input=False, include_url=False)[0]
-        if fault["type"] == "json_invalid":
-            cause = fault["msg"].removeprefix("Invalid JSON: ")
-            state = "cut off" if cause.startswith("EOF") else "damaged"
-            raise ValueError(f"the snapshot is {state}: {cause}") from None
-        with suppress(ValidationError):  # a newer version explains any other fault
-            _check_heading(TypeAdapter(_Heading).validate_json(text))
-        place = ".".join(str(part)[:40] for part in fault["loc"])
-        unknown = fault["type"] == "unexpected_keyword_argument"
-        raise ValueError(f"{place}: {'unknown key' if unknown else fault['msg']}") from None
-    _check_heading(document)
+    document: _Document = validated(schema_of(_Document, _rules), text, text=True)
+    if document.format != FORMAT:
+        raise ValueError(f'it is not a snapshot: format must be "{FORMAT}"')
     return document
-
-
-def _check_heading(heading: _Heading) -> None:
-    if heading.format != FORMAT or heading.version < 1:
-        raise ValueError(f'it is not a snapshot: format must be "{FORMAT}", and version 1 or more')
-    if heading.version > VERSION:
-        raise ValueError(
-            f"it is a snapshot of version {heading.version}, and this release reads up to"
-            f" version {VERSION}; upgrade slurm-advisor"
-        )
 
 
 def _replace(path: Path, data: bytes) -> None:

@@ -2,18 +2,21 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import AfterValidator
+from typing_extensions import TypedDict
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.output_file import private_text
+from slurm_advisor.formats.schemas import should_be
 from slurm_advisor.formats.source import blaming, read_text
+from slurm_advisor.formats.validation import check_version, validated
 
 FORMAT = "slurm-advisor weights"
 VERSION = 1
@@ -26,6 +29,31 @@ class LearnedWeights:
     kind: str  # the method that they are for
     arrays: Mapping[str, NDArray[np.floating[Any]]]  # stored as float32
     metadata: Mapping[str, Any]  # whatever JSON holds; the method checks its own
+
+
+class _Array(TypedDict):
+    shape: list[int]
+    values: list[float]
+
+
+def _array(stored: _Array) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        array = np.array(stored["values"], np.float32).reshape(stored["shape"])
+    if (
+        array.ndim > _MAX_DIMENSIONS
+        or [*array.shape] != stored["shape"]
+        or not np.isfinite(array).all()
+    ):
+        raise ValueError
+    return array
+
+
+class _Content(TypedDict):
+    metadata: dict[str, Any]
+    arrays: dict[
+        str,
+        Annotated[_Array, AfterValidator(_array), should_be("finite numbers that fill its shape")],
+    ]
 
 
 def write_weights(path: Path, weights: LearnedWeights) -> None:
@@ -47,10 +75,7 @@ def read_weights(path: Path, kind: str) -> LearnedWeights:
         content = _content(text)
         if content["kind"] != kind:
             raise InputError(f"it holds weights for {str(content['kind'])[:40]!r}, not {kind!r}")
-        if not isinstance(content["arrays"], dict) or not isinstance(content["metadata"], dict):
-            raise InputError("arrays and metadata should be objects")
-        arrays = {name: _array(name, stored) for name, stored in content["arrays"].items()}
-    return LearnedWeights(kind, arrays, content["metadata"])
+        return LearnedWeights(kind, **validated(_Content, content))
 
 
 def _content(text: str) -> dict[str, Any]:
@@ -63,11 +88,7 @@ def _content(text: str) -> dict[str, Any]:
         raise InputError(f"it is cut off or damaged: {error}") from None
     if not isinstance(whole, dict) or whole.get("format") != FORMAT:
         raise foreign
-    if whole.get("version") != VERSION:
-        raise InputError(
-            f"its version is {whole.get('version')!r:.20}, and this release reads {VERSION};"
-            " upgrade slurm-advisor or train again"
-        )
+    check_version(whole.get("version"), VERSION)
     content = {key: whole.get(key) for key in ("kind", "metadata", "arrays")}
     if whole.get("sha256") != _checksum(content):
         raise InputError("it is damaged or was edited: the checksum does not match; train again")
@@ -85,16 +106,3 @@ def _checksum(content: dict[str, Any]) -> str:
         return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
     except RecursionError:
         raise InputError("it is nested too deeply") from None
-
-
-def _array(name: str, stored: Any) -> NDArray[np.float32]:
-    try:
-        shape, values = [int(size) for size in stored["shape"]], stored["values"]
-        if len(shape) <= _MAX_DIMENSIONS and math.prod(shape) == len(values):
-            with np.errstate(over="ignore"):
-                array = np.array(values, np.float32).reshape(shape)
-            if np.isfinite(array).all():
-                return array
-    except (KeyError, TypeError, ValueError, OverflowError):
-        pass
-    raise InputError(f"array {name[:40]!r}: should be finite numbers that fill its shape")

@@ -27,15 +27,15 @@ def test_version_1_opens_and_saves_privately(tmp_path, name):
     ("place", "value", "cause"),
     [
         ("version", 99, "upgrade slurm-advisor"),
-        ("snapshot.jobs.1.request.cpus", "4", "snapshot.jobs.1.request.cpus"),
-        ("snapshot.jobs.1.request.nodes", 0, "job 2: nodes must be"),
-        ("snapshot.jobs.1.time_limit_s", 2**70, "job 2: time_limit_s must be"),
+        ("snapshot.jobs.1.request.cpus", "4", "job '2': request.cpus: should be a valid integer"),
+        ("snapshot.jobs.1.request.nodes", 0, "job '2': request.nodes: should be from 1"),
+        ("snapshot.jobs.1.time_limit_s", 2**70, "job '2': time_limit_s: should be from 0"),
         ("snapshot.jobs.1.colour", "red", "unknown key"),
         ("snapshot.jobs.1.job_id", "1", "appears 2 times"),
         ("snapshot.jobs.0.allocation.0.node", "n9", "no node n9"),
-        ("snapshot.cluster.scheduler.bf_resolution_s", 0, "bf_resolution_s must be"),
+        ("snapshot.cluster.scheduler.bf_resolution_s", 0, "bf_resolution_s: should be from 1"),
         ("snapshot.cluster.associations.0.parent", "physics", "own ancestor"),
-        ("history.cpus.0", 2**70, "history.cpus.0"),
+        ("history.cpus.0", 2**70, "history.cpus[0]: should be from 0"),
     ],
 )
 def test_a_fault_is_named(tmp_path, place, value, cause):

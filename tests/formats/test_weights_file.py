@@ -44,7 +44,7 @@ def test_weights_come_back_to_the_bit(path, resave):
     [
         (lambda data: data[:-40], "cut off"),
         (lambda data: data.replace(b'"seed":7', b'"seed":8'), "checksum"),
-        (lambda data: data.replace(b'"version":1', b'"version":2'), "version is 2"),
+        (lambda data: data.replace(b'"version":1', b'"version":2'), "version 2 is newer"),
         (lambda data: b"", "not a file of weights"),
         (lambda data: b"[" * 100_000, "not a file of weights"),
         (lambda data: b'{"jobs": []}', "not a file of weights"),
@@ -71,5 +71,5 @@ def test_a_right_checksum_does_not_excuse_a_wrong_array(path, array):
     content = {"kind": "toy", "metadata": {}, "arrays": {"w": array}}
     content["sha256"] = weights_file._checksum(content)
     path.write_text(json.dumps(json.loads(path.read_text()) | content))
-    with pytest.raises(InputError, match="array 'w'"):
+    with pytest.raises(InputError, match=r"arrays\.w: should be finite numbers"):
         read_weights(path, "toy")

@@ -12,8 +12,10 @@ import hmac
 import json
 import secrets
 import struct
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from functools import cache
+from types import GenericAlias
+from typing import Annotated, Any, NamedTuple
 
 from slurm_advisor.cluster.load.keys import NodeKey
 
@@ -24,7 +26,7 @@ LONGEST_REACH_S = 86_400
 _NONCE_BYTES = 16
 _MAC_BYTES = 32
 _NUMBER = struct.Struct("!I")
-_LARGEST_FIGURE = 2.0**62
+_LARGEST_FIGURE = 2**62
 
 
 class NoSampleError(Exception):
@@ -114,11 +116,23 @@ def _mac(key: NodeKey, purpose: bytes, message: bytes) -> bytes:
 
 def _parsed(document: Any) -> Sample:
     """Fields that a later agent adds are passed over."""
-    figures: list[Any] = [document[name] for name in Sample._fields[:-1]]
-    jobs = tuple(JobUsage(*row[: len(JobUsage._fields)]) for row in document["jobs"][:MAX_JOBS])
-    for row in (figures, *jobs):
-        if not all(value is None or 0 <= value < _LARGEST_FIGURE for value in row):
-            raise ValueError
-    if figures[0] is None or any(type(job.raw_id) is not int or None in job[:5] for job in jobs):
-        raise ValueError
-    return Sample._make([*figures, jobs])
+    rows = [row[: len(JobUsage._fields)] for row in document["jobs"][:MAX_JOBS]]
+    figures, jobs = _schema().validate_python(
+        ([document[key] for key in Sample._fields[:-1]], rows)
+    )
+    return Sample._make([*figures, tuple(map(JobUsage._make, jobs))])
+
+
+@cache
+def _schema() -> Any:
+    from pydantic import Field, TypeAdapter  # here, so that no agent loads it
+
+    def row(kinds: Iterable[Any]) -> Any:
+        ranged = Field(strict=True, ge=0, lt=_LARGEST_FIGURE)
+        known: Any = Annotated[float, ranged]
+        cells = {int: Annotated[int, ranged], float: known}
+        return GenericAlias(tuple, tuple(cells.get(kind, known | None) for kind in kinds))
+
+    figures: Any = row([*Sample.__annotations__.values()][:-1])
+    job: Any = row((JobUsage.__annotations__ | {"page_faults": None}).values())
+    return TypeAdapter(tuple[figures, list[job]])

@@ -10,7 +10,7 @@ from typing import Literal
 from slurm_advisor.cluster.store.folder import DAEMON_LOCK_NAME, Flag, OutdatedSign, daemon_runs
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.output_file import private_text
-from slurm_advisor.formats.source import read_text
+from slurm_advisor.formats.source import blaming, read_text
 from slurm_advisor.model.advice import Forecast
 from slurm_advisor.model.node_weights import NodeWeight
 
@@ -113,16 +113,22 @@ def remove_drafts(folder: Path) -> None:
 
 
 def load_status(folder: Path) -> Status | None:
-    # Imported here because it is slow to load.
-    from pydantic import TypeAdapter
+    # Imported here because pydantic is slow to load.
+    from slurm_advisor.formats.validation import check_version, parse_json, validated
 
     path = folder / STATUS_NAME
     if not path.exists():
         return None
-    try:
-        document = json.loads(read_text(path, max_bytes=_MAX_BYTES))
-        if document["version"] > STATUS_VERSION:
-            raise InputError(f"{path}: it is from a newer release; upgrade slurm-advisor")
-        return TypeAdapter(Status).validate_python(document)
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path}: it is damaged; the daemon's next round replaces it") from None
+    text, version = read_text(path, max_bytes=_MAX_BYTES), STATUS_VERSION
+    with blaming(path):
+        try:
+            document = validated(dict, parse_json(text))
+            version = document.get("version")
+            status: Status = validated(Status, document)
+        except InputError as error:
+            raise InputError(
+                f"it is damaged ({error}); the daemon's next round replaces it"
+            ) from None
+        finally:
+            check_version(version, STATUS_VERSION)  # a newer one explains any other fault
+    return status

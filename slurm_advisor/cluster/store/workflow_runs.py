@@ -2,15 +2,18 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
 
 from slurm_advisor.cluster.store.folder import UnusableFolderError
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.output_file import private_text
 from slurm_advisor.formats.source import blaming, read_text
-from slurm_advisor.formats.workflow.values import check_version, parse_json, typed, whole
+from slurm_advisor.formats.validation import parse_json, validated
+from slurm_advisor.formats.workflow.values import whole
 
 VERSION = 1
 RUN_ID = re.compile(r"[0-9a-f]{8}")
@@ -42,6 +45,13 @@ class RunRecord:
         return f"wf-{self.id}-{index + 1}"
 
 
+# Every key is required: a task that lacks `sensitive` or `job_id` must not take a default.
+_TASK: Any = TypedDict("_TASK", TaskRecord.__annotations__)  # type: ignore[misc]
+_RUN: Any = TypedDict(
+    "_RUN", RunRecord.__annotations__ | {"tasks": list[_TASK], "submitted_s": whole()}
+)  # type: ignore[misc]
+
+
 class RunStore:
     def __init__(self, state: Path) -> None:
         self._folder = state / "workflows"
@@ -68,22 +78,6 @@ class RunStore:
         path = self._folder / f"{run_id}.json"
         text = read_text(path, max_bytes=_MAX_BYTES)
         with blaming(path):
-            return replace(_run(typed(parse_json(text), dict, "the file")), id=run_id)
-
-
-def _run(keys: dict[str, Any]) -> RunRecord:
-    check_version(keys.get("version"), VERSION)
-    if keys.get("phase") not in get_args(Phase):
-        raise InputError(f"phase: should be one of {', '.join(get_args(Phase))}")
-    tasks = tuple(
-        TaskRecord(**_checked(task, TaskRecord.__annotations__, f"tasks[{at}]."))
-        for at, task in enumerate(typed(keys.get("tasks"), list, "tasks"))
-    )
-    time_s = whole(keys.get("submitted_s"), "submitted_s")
-    texts = _checked(keys, dict.fromkeys(("id", "name", "cluster", "folder"), str), "")
-    return RunRecord(**texts, submitted_s=time_s, phase=keys["phase"], tasks=tasks)
-
-
-def _checked(value: Any, kinds: dict[str, type], place: str) -> dict[str, Any]:
-    keys = typed(value, dict, place.rstrip("."))
-    return {key: typed(keys.get(key), kind, place + key) for key, kind in kinds.items()}
+            run = validated(_RUN, parse_json(text), newest=VERSION)
+        tasks = tuple(TaskRecord(**task) for task in run["tasks"])
+        return RunRecord(**run | {"id": run_id, "tasks": tasks})

@@ -9,7 +9,7 @@ from itertools import islice
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.source import lines_of
 from slurm_advisor.formats.workflow.draft import Draft
-from slurm_advisor.formats.workflow.values import LARGEST, name_of, number
+from slurm_advisor.formats.workflow.values import figure_of, name_of
 from slurm_advisor.model.workflow import MAX_TASKS, Task, Workflow
 
 COLUMNS = (
@@ -86,7 +86,7 @@ def _add_job(draft: Draft, job: str, rows: list[tuple[str, Row]], decimal_comma:
     for (place, row), match in zip(rows, matches, strict=True):
         task_id = f"{job}/{name_of(row['task_name'], f'{place}: task_name')}"
         start, end, cpu, memory = (
-            number(cell.replace(",", ".") if decimal_comma else cell, f"{place}: {key}", -LARGEST)
+            figure_of(cell.replace(",", ".") if decimal_comma else cell, f"{place}: {key}")
             for key in COLUMNS[-4:]
             for cell in [row.get(key) or "0"]
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import median
 from typing import Any
 
-from slurm_advisor.formats.workflow.values import LARGEST, number
+from slurm_advisor.formats.workflow.values import figure_of
 from slurm_advisor.model.workflow import Task, Workflow, workflow_of
 
 ASSUMED_RUN_S = 60.0
@@ -24,7 +24,7 @@ class Draft:
 
     def recorded(self, value: Any, what: str, place: str) -> float:
         """Take a figure that a program wrote. Generators draw some below zero."""
-        found = number(value, f"{place}: {what}", -LARGEST)
+        found = figure_of(value, f"{place}: {what}")
         if found < 0:
             self.note(f"negative {what}s count as zero", place)
         return max(0.0, found)

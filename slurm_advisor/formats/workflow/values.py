@@ -1,84 +1,85 @@
-"""Checked values from JSON, TOML and XML. Each complaint names its place."""
+"""The names, numbers, sizes and times of workflow and hosts files, as pydantic types."""
 
-import json
 import re
-from collections.abc import Collection
-from difflib import get_close_matches
-from typing import Any
+from typing import Annotated, Any
 
-from slurm_advisor.errors import InputError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    WrapValidator,
+)
+
+from slurm_advisor.formats.durations import parse_duration
+from slurm_advisor.formats.schemas import should_be
+from slurm_advisor.formats.validation import validated
 
 LARGEST = 1e15  # of any number, so that sums and products stay finite
-_NUMBER = r"(\d{1,15}(?:\.\d+)?) *"
-_SIZE = re.compile(_NUMBER + r"(?:([KMGT])(?:i?B)?|B)", re.ASCII | re.IGNORECASE)
-_KINDS = {dict: "a table of keys", list: "a list", str: "text", bool: "true or false"}
+_SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?) *(?:([KMGT])(?:i?B)?|B)", re.ASCII | re.IGNORECASE)
+_UNITS_S = {"d": 86_400, "h": 3600, "m": 60, "min": 60, "s": 1}
+_PART = re.compile(r"(\d{1,12}(?:\.\d+)?) *(d|h|min|m|s) *", re.ASCII)
 
 
-def parse_json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid JSON: {error}") from None
-
-
-def refusal(place: str, wanted: str, value: Any) -> InputError:
-    if value is None:
-        return InputError(f"{place}: is missing; it should be {wanted}")
-    return InputError(f"{place}: should be {wanted}, not {repr(value)[:60]}")
-
-
-def typed(value: Any, kind: type, place: str) -> Any:
-    if not isinstance(value, kind):
-        raise refusal(place, _KINDS[kind], value)
-    return value
-
-
-def name_of(value: Any, place: str) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int) or not str(value).strip():
-        raise refusal(place, "a name", value)
+def as_name(value: Any) -> str:
+    if type(value) not in (str, int) or not str(value).strip():
+        raise ValueError("should be a name")
     return str(value).strip()
 
 
-def number(value: Any, place: str, least: float = 0.0) -> float:
-    """Take a number, also one in quotes."""
-    try:
-        if not isinstance(value, bool) and least <= float(value) <= LARGEST:
-            return float(value)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    wanted = "a number" if least == -LARGEST else f"a number from {least:g} to {LARGEST:g}"
-    raise refusal(place, wanted, value)
+def number(least: float = 0.0) -> Any:
+    """A number, also one in quotes."""
+    return Annotated[
+        float,
+        Field(strict=True, ge=least, le=LARGEST),
+        BeforeValidator(lambda value: float(value) if isinstance(value, str) else value),
+        should_be("a number" if least == -LARGEST else f"a number from {least:g} to {LARGEST:g}"),
+    ]
 
 
-def whole(value: Any, place: str, least: int = 0) -> int:
-    found = number(value, place, least)
-    if not found.is_integer():
-        raise refusal(place, "a whole number", value)
-    return int(found)
+def whole(least: int = 0) -> Any:
+    def as_whole(value: float) -> int:
+        if not value.is_integer():
+            raise ValueError("should be a whole number")
+        return int(value)
+
+    return Annotated[number(least), AfterValidator(as_whole)]
 
 
-def size_bytes(value: Any, place: str, bare_unit: int = 1) -> float:
-    """Take 512M or 1.5 GiB, in powers of 1,024 as Slurm does, or a bare number of `bare_unit`."""
-    if isinstance(value, str) and (match := _SIZE.fullmatch(value.strip())):
-        power = " KMGT".index((match[2] or " ").upper())
-        return number(float(match[1]) * 1024**power, place)
-    try:
-        return number(value, place) * bare_unit
-    except InputError:
-        raise refusal(place, 'a size such as "512M" or "1.5G"', value) from None
+def size_bytes(bare_unit: int = 1) -> Any:
+    """512M or 1.5 GiB, in powers of 1,024 as Slurm has it, or a bare number of `bare_unit`."""
+
+    def as_bytes(value: Any, as_number: Any) -> Any:
+        if isinstance(value, str) and (match := _SIZE.fullmatch(value.strip())):
+            return as_number(float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper()))
+        return as_number(value) * bare_unit
+
+    wanted = should_be('a size such as "512M" or "1.5G"')
+    return Annotated[number(), WrapValidator(as_bytes), wanted]
 
 
-def only_keys(table: dict[str, Any], known: Collection[str], place: str) -> None:
-    """A misspelt `sensitive` or `trusted` must not pass in silence."""
-    for key in table:
-        if key not in known:
-            nearest = get_close_matches(key.lower()[:100], known, n=1)
-            hint = f"did you mean {nearest[0]!r}?" if nearest else f"use {', '.join(known)}"
-            raise InputError(f"{place}{': ' if place else ''}unknown key {key[:60]!r}; {hint}")
+def _as_seconds(value: Any, as_number: Any) -> Any:
+    if not isinstance(value, str):
+        return as_number(value)
+    text = value.strip().lower()[:100]
+    if text and not _PART.sub("", text):
+        return sum(float(amount) * _UNITS_S[unit] for amount, unit in _PART.findall(text))
+    return as_number(parse_duration(text))
 
 
-def check_version(version: Any, newest: int) -> None:
-    if whole(version, "version", 1) > newest:
-        raise InputError(
-            f"version {version} is newer than this release reads ({newest}); upgrade slurm-advisor"
-        )
+NAME: Any = Annotated[str, PlainValidator(as_name)]
+SECONDS: Any = Annotated[
+    number(),
+    WrapValidator(_as_seconds),
+    should_be('seconds, or a time such as "1h30m" or "1:30:00"'),
+]
+_NAME, _FIGURE = TypeAdapter(NAME), TypeAdapter(number(-LARGEST))  # for millions of cells
+
+
+def name_of(value: Any, place: str) -> str:
+    return str(validated(_NAME, value, place))
+
+
+def figure_of(value: Any, place: str) -> float:
+    return float(validated(_FIGURE, value, place))

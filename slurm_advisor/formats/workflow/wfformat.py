@@ -5,12 +5,16 @@ import re
 import shlex
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from slurm_advisor.errors import InputError
+from slurm_advisor.formats.validation import parse_json, validated
 from slurm_advisor.formats.workflow.draft import Draft
-from slurm_advisor.formats.workflow.values import name_of, parse_json, typed
+from slurm_advisor.formats.workflow.values import NAME, name_of
 from slurm_advisor.model.workflow import Task, Workflow
 
 Record = dict[str, Any]
+_RECORDS, _NAMES = TypeAdapter(list[Record]), TypeAdapter(list[NAME])
 _KB = 1000  # the unit of sizes before 1.4, whose names do not end in "Bytes"
 _SERIAL = re.compile(r"_(ID)?\d+$")
 
@@ -19,7 +23,7 @@ def parse_wfformat(text: str, name: str) -> Workflow:
     document = parse_json(text)
     if not isinstance(document, dict) or "workflow" not in document:
         raise InputError('it is JSON but not WfFormat: it has no key "workflow"')
-    body, draft = typed(document["workflow"], dict, "workflow"), Draft()
+    body, draft = validated(Record, document["workflow"], "workflow"), Draft()
     if "specification" in body:
         _read_parted(draft, body)
     else:
@@ -28,13 +32,11 @@ def parse_wfformat(text: str, name: str) -> Workflow:
 
 
 def _records(owner: Record, key: str, place: str) -> list[Record]:
-    listed = typed(owner.get(key) or [], list, f"{place}.{key}")
-    return [typed(each, dict, f"{place}.{key}[{at}]") for at, each in enumerate(listed)]
+    return list(validated(_RECORDS, owner.get(key) or [], f"{place}.{key}"))
 
 
 def _names(record: Record, key: str, task_id: str) -> list[str]:
-    place = f"task {task_id!r}: {key}"
-    return [name_of(each, place) for each in typed(record.get(key) or [], list, place)]
+    return list(validated(_NAMES, record.get(key) or [], f"task {task_id!r}: {key}"))
 
 
 def _id(record: Record, place: str) -> str:
@@ -42,8 +44,8 @@ def _id(record: Record, place: str) -> str:
 
 
 def _read_parted(draft: Draft, body: Record) -> None:
-    graph = typed(body["specification"], dict, "specification")
-    execution = typed(body.get("execution") or {}, dict, "execution")
+    graph = validated(Record, body["specification"], "specification")
+    execution = validated(Record, body.get("execution") or {}, "execution")
     runs = {_id(run, "execution.tasks"): run for run in _records(execution, "tasks", "execution")}
     sizes = {}
     for record in _records(graph, "files", "specification"):

@@ -89,4 +89,4 @@ def test_a_snapshot_keeps_the_agents_columns_and_checks_load(cli, tmp_path):
     document = json.loads(path.read_text())
     document["snapshot"]["cluster"]["nodes"][0]["load"] = {"cpu": 7.0}
     path.write_text(json.dumps(document))
-    assert "load: cpu must be from 0 to 1" in cli("classify", "--snapshot", path).stderr
+    assert "load.cpu: should be from 0 to 1" in cli("classify", "--snapshot", path).stderr
