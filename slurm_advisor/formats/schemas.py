@@ -14,10 +14,10 @@ from typing_extensions import TypedDict  # pydantic takes typing's only from Pyt
 Rules = Callable[[type, Field[Any], Any], Sequence[Any]]
 
 
-def table_of(kinds: dict[str, Any]) -> Any:
-    """A table with these keys and no others. Each is optional unless it is `Required`."""
+def table_of(kinds: dict[str, Any], others: Literal["forbid", "ignore"] = "forbid") -> Any:
+    """A table with these keys. Each is optional unless it is `Required`."""
     table = TypedDict("Table", kinds, total=False)  # type: ignore[misc]
-    return with_config(ConfigDict(strict=True, extra="forbid"))(table)
+    return with_config(ConfigDict(strict=True, extra=others))(table)
 
 
 @cache

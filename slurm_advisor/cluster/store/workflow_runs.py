@@ -4,13 +4,12 @@ import json
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, Required
 
 from slurm_advisor.cluster.store.folder import UnusableFolderError
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.output_file import private_text
+from slurm_advisor.formats.schemas import table_of
 from slurm_advisor.formats.source import blaming, read_text
 from slurm_advisor.formats.validation import parse_json, validated
 from slurm_advisor.formats.workflow.values import whole
@@ -45,11 +44,14 @@ class RunRecord:
         return f"wf-{self.id}-{index + 1}"
 
 
-# Every key is required: a task that lacks `sensitive` or `job_id` must not take a default.
-_TASK: Any = TypedDict("_TASK", TaskRecord.__annotations__)  # type: ignore[misc]
-_RUN: Any = TypedDict(
-    "_RUN", RunRecord.__annotations__ | {"tasks": list[_TASK], "submitted_s": whole()}
-)  # type: ignore[misc]
+def _stored(record: type, **kinds: Any) -> Any:
+    """Every key is required: a task that lacks `sensitive` must not take the default."""
+    kinds = record.__annotations__ | kinds
+    return table_of({key: Required[kind] for key, kind in kinds.items()}, "ignore")
+
+
+_TASK: Any = _stored(TaskRecord)
+_RUN = _stored(RunRecord, tasks=list[_TASK], submitted_s=whole())
 
 
 class RunStore:
