@@ -12,7 +12,7 @@ import hmac
 import json
 import secrets
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from types import GenericAlias
 from typing import Annotated, Any, NamedTuple
@@ -117,9 +117,8 @@ def _mac(key: NodeKey, purpose: bytes, message: bytes) -> bytes:
 def _parsed(document: Any) -> Sample:
     """Fields that a later agent adds are passed over."""
     rows = [row[: len(JobUsage._fields)] for row in document["jobs"][:MAX_JOBS]]
-    figures, jobs = _schema().validate_python(
-        ([document[key] for key in Sample._fields[:-1]], rows)
-    )
+    figures = [document[name] for name in Sample._fields[:-1]]
+    figures, jobs = _schema().validate_python((figures, rows))
     return Sample._make([*figures, tuple(map(JobUsage._make, jobs))])
 
 
@@ -127,12 +126,9 @@ def _parsed(document: Any) -> Sample:
 def _schema() -> Any:
     from pydantic import Field, TypeAdapter  # here, so that no agent loads it
 
-    def row(kinds: Iterable[Any]) -> Any:
-        ranged = Field(strict=True, ge=0, lt=_LARGEST_FIGURE)
-        known: Any = Annotated[float, ranged]
-        cells = {int: Annotated[int, ranged], float: known}
-        return GenericAlias(tuple, tuple(cells.get(kind, known | None) for kind in kinds))
-
-    figures: Any = row([*Sample.__annotations__.values()][:-1])
-    job: Any = row((JobUsage.__annotations__ | {"page_faults": None}).values())
+    ranged = Field(strict=True, ge=0, lt=_LARGEST_FIGURE)
+    known: Any = Annotated[float, ranged]
+    maybe: Any = known | None
+    figures: Any = GenericAlias(tuple, (known, *[maybe] * (len(Sample._fields) - 2)))
+    job: Any = GenericAlias(tuple, (Annotated[int, ranged], *[known] * 4, *[maybe] * 4))
     return TypeAdapter(tuple[figures, list[job]])
