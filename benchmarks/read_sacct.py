@@ -1,4 +1,4 @@
-"""Read a million rows of `sacct -P`, with and without steps.
+"""Read a million rows of `sacct -P`, with and without steps, and with SubmitLine.
 
 python benchmarks/read_sacct.py [--tracemalloc | --track-memory]
 """
@@ -55,10 +55,16 @@ def rows(jobs: int, steps: tuple[str, ...]) -> Iterator[str]:
             )
 
 
-def write_dump(path: Path, steps: tuple[str, ...]) -> None:
+def write_dump(path: Path, steps: tuple[str, ...], submit_lines: bool) -> None:
+    lines = rows(ROWS // (1 + len(steps)), steps)
+    if submit_lines:
+        lines = (
+            f"{line[:-1]}|sbatch -p batch -J run-{at} --mem=4G -d afterok:{at} job.sh in-{at}\n"
+            for at, line in enumerate(lines)
+        )
     with path.open("w") as file:
-        file.write(HEADER + "\n")
-        file.writelines(rows(ROWS // (1 + len(steps)), steps))
+        file.write(HEADER + "|SubmitLine" * submit_lines + "\n")
+        file.writelines(lines)
 
 
 def pass_folder(command: list[str], arguments: argparse.Namespace) -> None:
@@ -71,10 +77,10 @@ def main() -> None:
     arguments = runner.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         arguments.folder = arguments.folder or scratch
-        for name, steps in (("jobs", ()), ("steps", ("batch", "extern", "0"))):
+        for name, steps in (("jobs", ()), ("steps", ("batch", "extern", "0")), ("submit_lines", ())):
             path = Path(arguments.folder, f"{name}.sacct")
             if not path.exists():
-                write_dump(path, steps)
+                write_dump(path, steps, name == "submit_lines")
             runner.bench_func(f"read_sacct_million_rows_{name}", read_trace, path)
 
 

@@ -200,3 +200,39 @@ def test_unreadable_values_are_counted_and_shown():
     assert trace.skipped == {"a time or a size that cannot be read": 1}
     assert "2024-02-30" in trace.notes[0]
     assert "'x'" in trace.notes[1]
+
+
+def test_the_type_of_gpu_is_the_one_asked_for():
+    given = "billing=9,cpu=8,gres/gpu:a100=1,gres/gpu=1,license/ansys=2"
+    run = one(AllocTRES=given, ReqTRES="billing=3,cpu=1,gres/gpu=1")
+    assert (run.gpu_type, run.billing, run.licenses) == ("", 9, "ansys:2")
+    assert one(AllocTRES=given).gpu_type == ""
+    assert one(AllocTRES=given, ReqTRES=given).gpu_type == "a100"
+    assert one(ReqGRES="gpu:k80:2").gpu_type == "k80"
+    assert one(ReqTRES="cpu=1,gres/shard:a100=3,gres/shard=3").shards == 3
+
+
+def test_the_tasks_that_wait_give_their_throttle_to_those_that_ran():
+    waiting = {"JobID": "9_[2-99%5]", "State": "PENDING", "Start": "Unknown", "End": "Unknown"}
+    history = read({"JobID": "9_1"}, {"JobID": "90_1"}, waiting).history
+    assert history["throttle"].tolist() == [5, 0, 5]
+
+
+def test_a_job_that_was_moved_has_lost_its_list_of_partitions():
+    assert one(Partition="b", SubmitLine="sbatch -p a,b x").asked_partitions == "a,b"
+    assert one(Partition="c", SubmitLine="sbatch -p a,b x").asked_partitions == ""
+
+
+@pytest.mark.parametrize(
+    ("state", "eligible", "end", "left_s"),
+    [
+        ("CANCELLED", "2024-03-01T12:00:10", "2024-03-01T12:05:00", NOON + 300),
+        ("CANCELLED", "2024-03-01T13:00:00", "2024-03-01T12:05:00", NOON + 3600),
+        ("CANCELLED", "Unknown", "2024-03-01T12:05:00", NOON),
+        ("PENDING", "Unknown", "Unknown", NOON),
+        ("PENDING", "2024-03-01T12:00:10", "Unknown", 0),
+    ],
+)
+def test_a_job_that_never_started_waits_only_while_eligible(state, eligible, end, left_s):
+    run = one(State=state, Eligible=eligible, Start="None", End=end, Elapsed="00:00:00")
+    assert run.cancelled_s == left_s

@@ -1,5 +1,6 @@
 import pytest
 
+from slurm_advisor.formats.swf import parse_swf
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.trace import read_trace
 from slurm_advisor.model.history import UNKNOWN
@@ -62,3 +63,9 @@ def test_aleas_node_specs(tmp_path, spec, expected):
 def test_a_file_without_jobs_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=rf"t\.swf: .*{message}"):
         read(tmp_path, text)
+
+
+def test_a_job_that_never_ran_left_after_its_wait():
+    rest = "1 -1 -1 1 60 -1 5 1 1 1 1 1 -1 -1"
+    text = f"1 100 40 -1 {rest}\n2 200 -1 -1 {rest}\n3 300 40 9 {rest}\n"
+    assert parse_swf(text, None).history["cancelled_s"].tolist() == [140, 200, 0]

@@ -81,12 +81,13 @@ def record():
         os.environ["SLURM_CONF"] = str(cluster.conf)
         scenario.populate(cluster)
         backend = backend_of(recorder)
-        version = backend.snapshot().cluster.slurm_version
+        seen = backend.snapshot().cluster
         backend.ended_jobs()
         backend.history(int(time.time()) - 3600)
+        backend.outages(seen, int(time.time()) - 3600)
     finally:
         cluster.stop()
-    recorder.save(cluster, version)
+    recorder.save(cluster, seen.slurm_version)
 
 
 if __name__ == "__main__":

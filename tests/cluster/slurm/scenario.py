@@ -1,5 +1,7 @@
 """One queue with every kind of job that we read. Each job is named for what it shows."""
 
+import time
+
 FORGERY = (
     "x\n\nJobId=1 JobName=running-gpu UserId=root(0) JobState=COMPLETED TimeMin=N/A SubmitTime=1"
     " ExcNodeList=n1 NumNodes=9 Nodes=n1 CPU_IDs=0-63 Mem=1 GRES= MinCPUsNode=1 MinMemoryNode=9G"
@@ -33,11 +35,29 @@ PENDING = {
     "boosted": "--qos=high",
     "by-hand": "",
 }
-SETTINGS = "PriorityWeightPartition=100\n"
+SETTINGS = """\
+PriorityWeightPartition=100
+PriorityWeightTRES=CPU=10,Mem=20,GRES/gpu=30
+AccountingStorageTRES=gres/gpu,gres/gpu:a100,license/solver
+PartitionName=main Nodes=ALL Default=YES MaxTime=1-0 TRESBillingWeights=CPU=1.0,Mem=0.25G,GRES/gpu=8
+PartitionName=big Nodes=n[3-4] MaxTime=12:00:00
+"""
+
+
+def _have_outages(cluster):
+    def scontrol(words):
+        cluster.run("scontrol", *words.split())
+
+    scontrol("create reservation Reservation=past Start=now Duration=9 Nodes=n[1-2] Users=root")
+    scontrol("update NodeName=n4 State=DRAIN Reason=disk")
+    time.sleep(2)  # accounting counts in seconds
+    scontrol("delete ReservationName=past")
+    scontrol("update NodeName=n4 State=UNDRAIN")
 
 
 def populate(cluster):
     """Needs a new cluster with SETTINGS. Nothing pending starts, since the partitions are down."""
+    _have_outages(cluster)
     ids = {name: cluster.sbatch("-J", name, *flags.split()) for name, flags in RUNNING.items()}
     for job_id in ids.values():
         cluster.wait_for_state(job_id, "RUNNING")
@@ -53,7 +73,9 @@ def populate(cluster):
     )
     for change in (
         "qos high set MaxTRESPerAccount=mem=4G,gres/gpu=0",
+        "qos onejob set GrpTRESRunMins=cpu=9000,mem=10G MaxTRESPerUser=billing=64,gres/gpu:a100=1",
         "account physics set GrpTRES=cpu=100,node=3 MaxJobs=50",
+        "account biology set GrpTRESRunMins=gres/gpu=600 Priority=7 Fairshare=parent",
     ):
         cluster.run("sacctmgr", "--immediate", "modify", *change.split())
     ids |= {name: cluster.sbatch("-J", name, *flags.split()) for name, flags in PENDING.items()}

@@ -195,7 +195,7 @@ def test_partitions_reservations_and_licences(snapshot):
 
 def test_limits(snapshot):
     qos = by_name(snapshot.cluster.qos)
-    assert (qos["onejob"].per_user, qos["fourcpus"].group) == (Limits(jobs=1), Limits(cpus=4))
+    assert (qos["onejob"].per_user.jobs, qos["fourcpus"].group) == (1, Limits(cpus=4))
     assert (qos["high"].priority, qos["high"].per_account) == (100, Limits(memory_mib=4096, gpus=0))
     account, *members = (one for one in snapshot.cluster.associations if one.account == "physics")
     assert (account.parent, account.shares) == ("root", 10)
@@ -217,6 +217,33 @@ def test_history(backend):
     runs = {run.name: run for run in backend.history(int(time.time()) - 3600)}
     assert (runs["running-gpu"].gpus, runs["running-gpu"].finished) == (1, False)
     assert runs["running-wide"].cpus == 6
+    assert (runs["running-gpu"].gpu_type, runs["running-gpu"].billing) == ("a100", 10)
+    assert (runs["gpus"].gpu_type, runs["running-wide"].licenses) == ("", "solver:1")
+    assert (runs["per-cpu"].time_min_s, runs["per-cpu"].nice) == (300, 5)
+    assert (runs["two-partitions"].asked_partitions, runs["array"].throttle) == ("main,big", 500)
+    assert (runs["tasks"].finished, runs["tasks"].cancelled_s) == (False, 0)
+
+
+def test_billing_and_limits_on_any_resource(snapshot):
+    cluster = snapshot.cluster
+    assert cluster.scheduler.weight_tres == (("cpu", 10), ("mem", 20), ("gres/gpu", 30))
+    weights = by_name(cluster.partitions)["main"].billing_weights
+    assert weights == (("cpu", 1), ("mem", 0.25 / 1024), ("gres/gpu", 8))
+    qos = by_name(cluster.qos)["onejob"]
+    assert qos.group == Limits(run_minutes=(("cpu", 9000), ("mem", 10_240)))
+    assert qos.per_user == Limits(jobs=1, tres=(("billing", 64), ("gres/gpu:a100", 1)))
+    account, user, *_ = (one for one in cluster.associations if one.account == "biology")
+    assert account.group == Limits(run_minutes=(("gres/gpu", 600),))
+    assert (account.shares_of_parent, user.shares_of_parent, user.priority) == (True, False, 7)
+    assert abs(cluster.usage_s - snapshot.taken_s) < 60
+
+
+def test_outages(backend, snapshot):
+    """Slurm records no event for n2, which drains but still has a job."""
+    assert snapshot.cluster.outages == ()
+    outages = backend.outages(snapshot.cluster, int(time.time()) - 3600)
+    assert {one.reservation: one.nodes for one in outages} == {"": ("n4",), "past": ("n1", "n2")}
+    assert all(one.start_s + 2 <= one.end_s <= snapshot.taken_s for one in outages)
 
 
 @pytest.mark.parametrize("name", LIVE[1:])
