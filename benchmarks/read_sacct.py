@@ -77,7 +77,11 @@ def main() -> None:
     arguments = runner.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         arguments.folder = arguments.folder or scratch
-        for name, steps in (("jobs", ()), ("steps", ("batch", "extern", "0")), ("submit_lines", ())):
+        for name, steps in (
+            ("jobs", ()),
+            ("steps", ("batch", "extern", "0")),
+            ("submit_lines", ()),
+        ):
             path = Path(arguments.folder, f"{name}.sacct")
             if not path.exists():
                 write_dump(path, steps, name == "submit_lines")

@@ -5,7 +5,13 @@ from typing import Annotated, Any, Required
 
 import numpy as np
 
-from slurm_advisor.formats.ceilings import MAX_COUNT, MAX_DURATION_S, MAX_MEMORY_MIB, MAX_TIME_S
+from slurm_advisor.formats.ceilings import (
+    MAX_BILLING,
+    MAX_COUNT,
+    MAX_DURATION_S,
+    MAX_MEMORY_MIB,
+    MAX_TIME_S,
+)
 from slurm_advisor.formats.schemas import table_of, within
 from slurm_advisor.formats.validation import validated
 from slurm_advisor.model.history import RUN, UNKNOWN, WHOLE_MEMORY, History, Run
@@ -14,8 +20,12 @@ from slurm_advisor.model.measured import AGENT_COLUMNS, MeasuredHistory
 _RANGES = {
     **dict.fromkeys(("submit_s", "eligible_s", "start_s"), (UNKNOWN, MAX_TIME_S)),
     **dict.fromkeys(("run_s", "limit_s"), (UNKNOWN, MAX_DURATION_S)),
-    **dict.fromkeys(("cpus", "nodes", "gpus"), (0, MAX_COUNT)),
+    **dict.fromkeys(("cpus", "nodes", "gpus", "throttle", "shards"), (0, MAX_COUNT)),
     "memory_mib": (WHOLE_MEMORY, MAX_MEMORY_MIB),
+    "billing": (0, MAX_BILLING),
+    "time_min_s": (0, MAX_DURATION_S),
+    "nice": (-(2**31), 2**31),
+    "cancelled_s": (0, MAX_TIME_S),
     "raw_id": (UNKNOWN, 2**53),
 }
 _ANY_AMOUNT = (0, 2**80)

@@ -12,6 +12,7 @@ from slurm_advisor.formats.ceilings import (
     MAX_MEMORY_MIB,
     MAX_NODES,
     MAX_TIME_S,
+    MAX_TRES,
 )
 from slurm_advisor.formats.schemas import within
 from slurm_advisor.model.cluster import Association, Cluster
@@ -35,6 +36,8 @@ _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("fair_share", "NodeLoad.cpu", "NodeLoad.memory", "NodeLoad.io"), (0, 1)),
     "link_speed": (1, 2**32),
     "usage": (0, 1e30),
+    "usage_s": (0, MAX_TIME_S),
+    **dict.fromkeys(("tres", "run_minutes", "billing_weights"), (0, MAX_TRES)),
 }
 
 
@@ -78,6 +81,10 @@ def _check_cluster(cluster: Cluster) -> None:
     for kind in ("partition", "reservation", "switch"):
         for item in named[kind]:
             _check_known(f"{kind} {item.name[:40]}", "node", item.nodes, nodes)
+    for place, outage in enumerate(cluster.outages):
+        _check_known(f"outage {place}", "node", outage.nodes, nodes)
+        if outage.end_s < outage.start_s:
+            raise ValueError(f"outage {place}: it ends before it starts")
     children_first(cluster.switches)
     for node in cluster.nodes:
         if node.our_weight and site_weight_in(node.our_weight) != node.weight:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from slurm_advisor.advise.triage import fingerprint
+from slurm_advisor.errors import InputError
 from slurm_advisor.formats.anonymize import anonymize
 from slurm_advisor.formats.snapshot_file import load, save
 from slurm_advisor.model.cluster import (
@@ -67,3 +68,18 @@ def test_names_are_hidden_and_still_match(tmp_path):
     assert run.licenses == f"{cluster.licenses[0].name}:2"
     assert run.reservation == cluster.outages[0].reservation
     assert run.asked_partitions.startswith(f"{cluster.partitions[0].name},")
+
+
+@pytest.mark.parametrize(
+    ("cluster", "run", "fault"),
+    [
+        ({"outages": (Outage(("n2",), 1, 2),)}, {}, "outage 0: the cluster has no node n2"),
+        ({"outages": (Outage(("n1",), 2, 1),)}, {}, "outage 0: it ends before it starts"),
+        ({"qos": (Qos("q", group=Limits(tres=(("billing", -1),))),)}, {}, "group.tres"),
+        ({}, {"billing": 2**60}, "history.billing"),
+        ({}, {"cancelled_s": 2**40}, "history.cancelled_s"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, cluster, run, fault):
+    with pytest.raises(InputError, match=fault):
+        saved(tmp_path / "saved.json", replace(CLUSTER, **cluster), RUN._replace(**run))

@@ -1,7 +1,7 @@
 import pytest
 
-from slurm_advisor.formats.swf import parse_swf
 from slurm_advisor.errors import InputError
+from slurm_advisor.formats.swf import parse_swf
 from slurm_advisor.formats.trace import read_trace
 from slurm_advisor.model.history import UNKNOWN
 

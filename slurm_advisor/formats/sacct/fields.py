@@ -34,7 +34,7 @@ KNOWN_LISTS = {
 HOW_TO_DUMP = (
     f"sacct -a -P -D -S DATE -E now -s {ALL_STATES} -o JobID,User,Account,Partition,QOS,Submit,"
     "Eligible,Start,End,Elapsed,Timelimit,NCPUS,NNodes,ReqMem,ReqTRES,AllocTRES,NodeList,"
-    "Reservation,JobName,SubmitLine,State"
+    "Reservation,State,JobName,SubmitLine"
 )
 
 TIMES = ("submit", "eligible", "start", "end")
