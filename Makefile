@@ -2,10 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo kernels test lint
 
 demo: .venv/.product
 	$(BIN)/slurm-advisor dry-run --demo
+
+kernels: .venv/.product
+	$(BIN)/slurm-advisor compile
 
 test: .venv/.tools
 	$(BIN)/python -m pytest $(TEST_FLAGS)

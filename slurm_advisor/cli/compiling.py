@@ -6,6 +6,8 @@ from contextlib import contextmanager
 import click
 from numba.core import event
 
+from slurm_advisor.compiled.cache import WAITING
+
 _NOTICE = "slurm-advisor: compiling the planner, once only; this takes a while"
 
 
@@ -24,5 +26,9 @@ class _FirstCompile(event.Listener):  # type: ignore[misc]
 @contextmanager
 def compile_notice() -> Iterator[None]:
     """Print one line on stderr if a kernel has to be compiled. Loading a cached one is silent."""
-    with event.install_listener("numba:compile", _FirstCompile()):
+    listener = _FirstCompile()
+    with (
+        event.install_listener("numba:compile", listener),
+        event.install_listener(WAITING, listener),
+    ):
         yield

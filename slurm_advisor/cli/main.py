@@ -20,6 +20,7 @@ COMMANDS = {
     "train": "Learn a node choice from a past history, and test it. Changes nothing.",
     "workflow": "Plan a graph of tasks on unequal hosts, and run it.",
     "doctor": "Check access and Slurm's settings, and say what to change.",
+    "compile": "Compile the planner once, for all users of this installation.",
     "snapshot": "Save what dry-run reads to a file.",
     "apply": "Give Slurm one round of advice.",
     "revert": "Take back everything that we set.",

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.compiled import Floats, Ints, leaf
-from slurm_advisor.workflows.inlining import inlined
+from slurm_advisor.compiled import Floats, Ints, inlined, leaf
 
 EARLIEST = -1  # in place of a host: the one where the task would finish first
 

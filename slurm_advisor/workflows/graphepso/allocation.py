@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.compiled import Floats, Ints, inner, leaf
+from slurm_advisor.compiled import Floats, Ints, inlined, inner, leaf
 from slurm_advisor.workflows.evaluator import (
     Arrays,
     State,
@@ -15,7 +15,6 @@ from slurm_advisor.workflows.evaluator import (
 )
 from slurm_advisor.workflows.graphepso.objectives import Fitness
 from slurm_advisor.workflows.graphepso.orders import dag_most
-from slurm_advisor.workflows.inlining import inlined
 from slurm_advisor.workflows.measures import dag_finish_s, energy_j
 from slurm_advisor.workflows.problem import Problem, TaskSchedule, schedule_of
 from slurm_advisor.workflows.ranks import mean_times, paths_below

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.compiled import Floats, Ints, inner, leaf, variable
+from slurm_advisor.compiled import Floats, Ints, inlined, inner, leaf, variable
 from slurm_advisor.workflows.evaluator import Arrays
-from slurm_advisor.workflows.inlining import inlined
 from slurm_advisor.workflows.ranks import fill_order
 from slurm_advisor.workflows.search.line import (
     HEADS,

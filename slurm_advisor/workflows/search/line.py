@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.compiled import Floats, Ints, inner
+from slurm_advisor.compiled import Floats, Ints, inlined, inner
 from slurm_advisor.workflows.evaluator import Arrays
-from slurm_advisor.workflows.inlining import inlined
 
 HEADS, TAILS, STEPS, MOVES = range(4)  # the entries of `Line.marks`
 

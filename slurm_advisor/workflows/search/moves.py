@@ -1,8 +1,7 @@
 """Changes within a window of the line. `near` is its end at the sweep's cursor, `far` the other."""
 
-from slurm_advisor.compiled import Ints, inner
+from slurm_advisor.compiled import Ints, inlined, inner
 from slurm_advisor.workflows.evaluator import Arrays
-from slurm_advisor.workflows.inlining import inlined
 from slurm_advisor.workflows.search.line import Line
 
 

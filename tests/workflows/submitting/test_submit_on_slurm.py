@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 from slurm_advisor.cli.workflow import command
 from slurm_advisor.cluster.store.workflow_runs import RunStore
-from slurm_advisor.compiled import _cache_root
+from slurm_advisor.compiled.folders import user_folder
 from slurm_advisor.errors import AdvisorError
 from tests.support.commands import ADVISOR
 
@@ -92,8 +92,8 @@ def lend_kernels(lab, user):
     """Spare the user the time to compile the planner anew."""
     own = lab.work_dir / "cache" / f"slurm-advisor-kernels-{pwd.getpwnam(user).pw_uid}"
     own.mkdir(mode=0o700, parents=True)
-    for folder in _cache_root().glob("*/workflows_*"):
-        shutil.copytree(folder, own / folder.parent.name / folder.name)
+    for file in user_folder().glob("slurm_advisor.workflows.*.kernel"):
+        shutil.copy(file, own)
     lab.run("chown", "-R", user, own.parent)
     return {"XDG_CACHE_HOME": str(own.parent)}
 

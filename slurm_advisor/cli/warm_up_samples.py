@@ -1,0 +1,65 @@
+"""The generated files that the warm-ups read."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+from slurm_advisor.cli.demo import demo
+from slurm_advisor.formats import snapshot_file
+from slurm_advisor.model.job import JobState
+from slurm_advisor.model.ledger import Ledger
+
+_TASKS = """
+version = 1
+tasks.a = { command = "true", run_time = "4m", output = "1G" }
+tasks.b = { command = "true", run_time = "9m", output = "2G", needs = ["a"], sensitive = true }
+tasks.c = { command = "true", run_time = "7m", output = "1G", needs = ["a"] }
+tasks.d = { command = "true", run_time = "8m", output = "3G", needs = ["a"] }
+tasks.e = { command = "true", run_time = "2m", needs = ["b", "c", "d"] }
+"""
+_HOSTS = {
+    "bandwidth_bytes_per_s": 10**8,
+    "hosts": [{"name": "a", "speed": 1.0, "trusted": True}, {"name": "b", "speed": 2.0}],
+}
+
+
+def write_samples(folder: Path) -> list[str]:
+    """Write the files, and return the ids of pending jobs that wait for different reasons."""
+    (folder / "tasks.toml").write_text(_TASKS, encoding="utf-8")
+    (folder / "hosts.json").write_text(json.dumps(_HOSTS), encoding="utf-8")
+    (folder / "trace.swf").write_text(_trace(), encoding="utf-8")
+    return _write_queue(folder / "queue.json")
+
+
+def _trace() -> str:
+    """Make an SWF history of more work than its cluster can start at once."""
+    rng, lines = Random(0), ["; MaxProcs: 32"]
+    for job in range(1, 81):
+        run_s, cpus, user = rng.randint(60, 3000), rng.choice((1, 4, 16, 32)), rng.randint(1, 4)
+        asked = f"{cpus} {run_s * rng.randint(1, 4)} -1"
+        lines.append(f"{job} {job * 90} 0 {run_s} {cpus} -1 -1 {asked} 1 {user} 1 -1 1 1 -1 -1")
+    return "\n".join(lines) + "\n"
+
+
+def _write_queue(path: Path) -> list[str]:
+    """Save the demo's queue, with a job that depends on each user's last."""
+    snapshot, history = demo()
+    waiting = [job for job in snapshot.jobs if job.state is JobState.PENDING]
+    lasts = {job.user: job for job in waiting if job.reason == "Priority"}
+    dependents = [
+        replace(
+            job,
+            job_id=str(10**6 + index),
+            raw_id=10**6 + index,
+            eligible_s=None,
+            dependency=f"afterok:{job.job_id}(unfulfilled)",
+            reason="Dependency",
+        )
+        for index, job in enumerate(lasts.values())
+    ]
+    snapshot = replace(snapshot, jobs=(*snapshot.jobs, *dependents))
+    snapshot_file.save(path, snapshot, history, Ledger())
+    return list(
+        {job.reason: job.job_id for job in (*waiting, *dependents) if job.job_id.isdigit()}.values()
+    )
