@@ -16,6 +16,8 @@ tasks.a = { command = "true", run_time = "4m", output = "1G" }
 tasks.b = { command = "true", run_time = "9m", output = "2G", needs = ["a"], sensitive = true }
 tasks.c = { command = "true", run_time = "7m", output = "1G", needs = ["a"] }
 tasks.d = { command = "true", run_time = "8m", output = "3G", needs = ["a"] }
+tasks.f = { command = "true", run_time = "13m" }
+tasks.g = { command = "true", run_time = "11m" }
 tasks.e = { command = "true", run_time = "2m", needs = ["b", "c", "d"] }
 """
 _HOSTS = {
@@ -29,6 +31,7 @@ def write_samples(folder: Path) -> list[str]:
     (folder / "tasks.toml").write_text(_TASKS, encoding="utf-8")
     (folder / "hosts.json").write_text(json.dumps(_HOSTS), encoding="utf-8")
     (folder / "trace.swf").write_text(_trace(), encoding="utf-8")
+    (folder / "trace.sacct").write_text(_arrays(), encoding="utf-8")
     return _write_queue(folder / "queue.json")
 
 
@@ -39,6 +42,19 @@ def _trace() -> str:
         run_s, cpus, user = rng.randint(60, 3000), rng.choice((1, 4, 16, 32)), rng.randint(1, 4)
         asked = f"{cpus} {run_s * rng.randint(1, 4)} -1"
         lines.append(f"{job} {job * 90} 0 {run_s} {cpus} -1 -1 {asked} 1 {user} 1 -1 1 1 -1 -1")
+    return "\n".join(lines) + "\n"
+
+
+def _arrays() -> str:
+    """Make a sacct dump of job arrays, which SWF cannot hold."""
+    lines = ["JobID|User|Submit|Start|End|Timelimit|NCPUS|NNodes|State"]
+    for job in range(60):
+        submit, start, end = (
+            f"2025-03-01T{minute // 60:02}:{minute % 60:02}:00"
+            for minute in (job // 12, 10 * job + 5, 10 * job + 15)
+        )
+        name = f"{100 * (1 + job // 12)}_{job % 12}|user{job // 12}"
+        lines.append(f"{name}|{submit}|{start}|{end}|01:00:00|4|1|COMPLETED")
     return "\n".join(lines) + "\n"
 
 

@@ -30,6 +30,7 @@ def _commands(job_ids: list[str]) -> Iterator[tuple[str, str]]:
         yield f"explain {job_id} --snapshot queue.json", ""
     for name in POLICIES:
         yield f"replay trace.swf --policy {name}", ""
+    yield "replay trace.sacct", ""
     on_nodes = "replay trace.swf --cluster queue.json"
     yield on_nodes, ""
     yield f"{on_nodes} --policy advisor --queued-only", ""
@@ -37,6 +38,7 @@ def _commands(job_ids: list[str]) -> Iterator[tuple[str, str]]:
         if name != "hits":  # needs a trained model, and has no kernel of its own
             yield "dry-run --demo", f"placement.method = '{name}'"
             yield f"{on_nodes} --interference --placement {name}", ""
+    yield "workflow plan tasks.toml --hosts hosts.json", ""  # a small budget skips the search
     for name in WORKFLOW_METHODS:
         if name != "hats":  # needs an optional package, and has no kernel of its own
             yield f"workflow plan tasks.toml --hosts hosts.json --budget 200 --method {name}", ""

@@ -32,7 +32,7 @@ def test_a_leaf_cannot_own_an_array_and_counts_no_references():
         return np.zeros(3)
 
     assert list(kernel(zeros)()) == [0, 0, 0]
-    with pytest.raises(Exception, match="NRT"):
+    with pytest.raises(numba.TypingError):
         leaf(zeros)()
     assert "NRT_incref" in code_of(kernel(same))
     assert "NRT_incref" not in code_of(inner(first))
