@@ -46,6 +46,8 @@ def first_and_second(line, inputs):
 def main():
     with tempfile.TemporaryDirectory() as inputs:
         job_id = write_samples(Path(inputs))[0]
+        for path in (Path(inputs), *Path(inputs).iterdir()):
+            os.chown(path, USER.pw_uid, USER.pw_gid)
         for line in (
             "dry-run --demo",
             f"explain {job_id} --snapshot queue.json",
