@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from slurm_advisor.errors import InputError
+from slurm_advisor.formats.cluster_toml_keys import FORMAT
 from slurm_advisor.formats.machines import is_machine_list, parse_machines
 from slurm_advisor.formats.slurm_conf import parse_slurm_conf
 from slurm_advisor.formats.source import FilePath, blaming, read_text
@@ -13,10 +14,12 @@ from slurm_advisor.formats.trace import cluster_name
 from slurm_advisor.model.cluster import Cluster
 
 _CONF_LINE = re.compile(r"^[ \t]*(?:\w+[ \t]*=|include\s)", re.IGNORECASE | re.MULTILINE)
+# Only TOML has these, and so a fault elsewhere in the file gets the right complaint.
+_TOML_LINE = re.compile(rf"^[ \t]*(?:\[\[\w+\]\]|\w+[ \t]*=[ \t]*.{FORMAT})", re.MULTILINE)
 
 
 def read_cluster(path: FilePath) -> Cluster:
-    """Read a slurm.conf, a snapshot, one of Alea's machine lists, or an SWF header."""
+    """Read a slurm.conf, a snapshot, a cluster file, one of Alea's machine lists, or an SWF header."""
     text = read_text(path)
     if re.match(r"\s*\{", text):
         from slurm_advisor.formats.snapshot_file import load  # pydantic is slow to import
@@ -24,6 +27,10 @@ def read_cluster(path: FilePath) -> Cluster:
         cluster = load(Path(path)).snapshot.cluster
         return replace(cluster, nodes=tuple(replace(node, our_weight=0) for node in cluster.nodes))
     with blaming(path):
+        if _TOML_LINE.search(text):
+            from slurm_advisor.formats.cluster_toml import parse_cluster_toml
+
+            return parse_cluster_toml(text)
         if is_machine_list(text):
             return parse_machines(text, cluster_name(path))
         if is_swf(text):

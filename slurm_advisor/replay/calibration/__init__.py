@@ -1,0 +1,1 @@
+"""Find the limits and settings that explain a record of starts."""

@@ -1,0 +1,192 @@
+"""Find the caps on running jobs that a record shows.
+
+A cap leaves three marks. Jobs wait although there is room, and start just as another job under the
+same cap ends: a handover. The load hardly ever passes that level. And a replay without the cap
+does pass it, which tells a cap from nodes that were full in a way that sums do not show.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from slurm_advisor.compiled import Flags, Ints
+from slurm_advisor.model.cluster import Cluster
+from slurm_advisor.replay.calibration.record import LAG_S, RESOURCES, Loads, Record, had_room
+
+_FEWEST_HANDOVERS = 10
+_FEWEST_OF_ONE_OWNER = 20
+_FEWEST_ACROSS_ARRAYS = 2  # within one array, its own throttle would look the same
+_EXCEPTIONS = 0.03  # starts above the cap for each handover: clocks slip, and admins step in
+_LEAST_PILE = 0.3  # the part of its owners' handovers that must be at the cap
+_LEAST_OVERSHOOT = 0.25  # starts above the cap in the replay, for each handover
+_AS_GOOD = 0.97  # of two caps that explain nearly the same, the commoner kind wins
+_MOST_OF_A_PARTITION = 0.85  # above this, a few nodes out of service look the same
+
+
+@dataclass(frozen=True, slots=True)
+class Cap:
+    per: str  # user, account, or "" for all jobs together
+    name: str  # of the one user or account that has it; "" for each of them
+    within: str  # partition, qos, or "" for the whole cluster
+    place: str  # that partition or QOS
+    resource: str  # one of RESOURCES
+    most: int
+    # The evidence.
+    handovers: int = field(default=0, compare=False)
+    owners: int = field(default=0, compare=False)  # who had handovers
+    starts_above: int = field(default=0, compare=False)
+    replayed_starts_above: int = field(default=0, compare=False)
+    at_most: int = field(default=0, compare=False)  # the largest value that fits the record too
+    larger_jobs: int = field(default=0, compare=False)  # that are above it by themselves
+
+
+class _Tally(NamedTuple):
+    """One way of counting, by job."""
+
+    owners: Ints
+    amounts: Ints
+    after: Ints  # what its owner held once it had started
+    needed: Ints  # what they would have held had it started before the handover
+    replayed: Ints  # `after`, in the replay
+    is_handover: Flags
+    across_arrays: Flags
+
+
+class _Candidate(NamedTuple):
+    kind: Cap  # with no value yet
+    jobs: Ints
+    tally: _Tally
+
+
+def find_caps(record: Record, cluster: Cluster, replayed_starts_s: Ints) -> list[Cap]:
+    """Take the cap that explains the most handovers, then the best for the rest, and so on."""
+    candidates = list(_candidates(record, cluster, replayed_starts_s))
+    unexplained, caps = np.ones(len(record), bool), []
+    while tried := [(each, *found) for each in candidates if (found := _best(each, unexplained))]:
+        enough = _AS_GOOD * max(cap.handovers for _, cap, _ in tried)
+        chosen, cap, explained = next(each for each in tried if each[1].handovers >= enough)
+        caps.append(cap)
+        unexplained[explained] = False
+        candidates = [each for each in candidates if each is not chosen]
+    return caps
+
+
+def at_a_cap(record: Record, caps: list[Cap], times_s: Ints) -> Flags:
+    """Say of each job whether a cap would have stopped it at its time."""
+    stopped = np.zeros(len(record), bool)
+    for cap in caps:
+        owners, names = record.codes(cap.per)
+        places, place_names = record.codes(cap.within)
+        under = places == place_names.index(cap.place)
+        if cap.name:
+            under &= owners == names.index(cap.name)
+        amounts = record.amounts(cap.resource) * under
+        stopped |= (amounts > 0) & (Loads(record, owners).at(times_s, amounts) + amounts > cap.most)
+    return stopped
+
+
+def _candidates(record: Record, cluster: Cluster, replayed_s: Ints) -> Iterator[_Candidate]:
+    """Yield the commonest kinds first, and a narrow place before the whole cluster."""
+    of_one_owner: list[_Candidate] = []
+    withins = [each for each in ("qos", "partition") if len(record.codes(each)[1]) > 1]
+    for per, within in product(("user", "account", ""), (*withins, "")):
+        (owners, names), (places, place_names) = record.codes(per), record.codes(within)
+        if names == [""] and (per or not within):
+            continue
+        known = owners != names.index("") if per and "" in names else np.ones(len(record), bool)
+        by_place, by_owner = _groups(places, known), _groups(owners, known)
+        _, both = np.unique(owners * len(place_names) + places, return_inverse=True)
+        for resource, tally in _tallies(record, cluster, both, replayed_s):
+            for place, jobs in zip(place_names, by_place, strict=False):
+                kind = Cap(per, "", within, place, resource, 0)
+                if (place or not within) and not _is_all_there_is(kind, cluster, tally, jobs):
+                    yield from _if_worth_trying(kind, jobs, tally)
+            for name, jobs in zip(names, by_owner if per and not within else (), strict=False):
+                of_one_owner += _if_worth_trying(Cap(per, name, "", "", resource, 0), jobs, tally)
+    yield from of_one_owner
+
+
+def _groups(codes: Ints, kept: Flags) -> list[Ints]:
+    jobs = np.flatnonzero(kept)
+    return np.split(jobs[codes[jobs].argsort(kind="stable")], np.bincount(codes[jobs]).cumsum())
+
+
+def _if_worth_trying(kind: Cap, jobs: Ints, tally: _Tally) -> list[_Candidate]:
+    enough = tally.is_handover[jobs].sum() >= _FEWEST_HANDOVERS
+    return [_Candidate(kind, jobs[tally.amounts[jobs] > 0], tally)] if enough else []
+
+
+def _is_all_there_is(kind: Cap, cluster: Cluster, tally: _Tally, jobs: Ints) -> bool:
+    """A partition that is nearly full needs no cap on all its jobs to explain their waits."""
+    hosts = next((set(each.nodes) for each in cluster.partitions if each.name == kind.place), None)
+    if kind.per or kind.within != "partition" or hosts is None:
+        return False
+    nodes = [node for node in cluster.nodes if node.name in hosts]
+    capacity = sum(getattr(node, kind.resource, 1) for node in nodes)
+    peak = int(tally.after[jobs].max(initial=0))
+    return _MOST_OF_A_PARTITION * capacity < peak and (kind.resource != "jobs" or peak <= capacity)
+
+
+def _tallies(
+    record: Record, cluster: Cluster, owners: Ints, replayed_s: Ints
+) -> Iterator[tuple[str, _Tally]]:
+    loads, replayed = Loads(record, owners), Loads(record, owners, replayed_s)
+    ended, ended_s = loads.last_ended(record.start_s)
+    follows = (ended_s > record.eligible_s) & (record.start_s - ended_s <= LAG_S)
+    before_s = np.where(follows, ended_s - 1, record.start_s)
+    jobs = np.flatnonzero(follows)
+    follows[jobs] = had_room(record, cluster, jobs, before_s[jobs])
+    arrays = record.codes("array")[0]
+    for resource in RESOURCES:
+        amounts = record.amounts(resource)
+        if not amounts.any() or (resource == "nodes" and cluster.nodes[0].pool):
+            continue
+        after, needed = loads.at(record.start_s, amounts), loads.at(before_s, amounts) + amounts
+        is_handover = follows & (needed > after) & (amounts > 0)
+        in_replay, across = replayed.at(replayed_s, amounts), arrays[ended] != arrays
+        yield resource, _Tally(owners, amounts, after, needed, in_replay, is_handover, across)
+
+
+def _best(candidate: _Candidate, unexplained: Flags) -> tuple[Cap, Ints] | None:
+    """Return the value that the record bears out, if any, and the handovers that it explains."""
+    kind, jobs, tally = candidate
+    handovers = jobs[tally.is_handover[jobs] & unexplained[jobs]]
+    if len(handovers) < _FEWEST_HANDOVERS:
+        return None
+    after, needed = tally.after[handovers], tally.needed[handovers]
+    levels = np.unique(tally.after[jobs])
+    support = _up_to(after, levels) - _up_to(needed, levels)
+    above = len(jobs) - _up_to(tally.after[jobs], levels)
+    best = int(np.argmax(support - above / _EXCEPTIONS))
+    most = int(levels[best])
+    at_cap = handovers[(after <= most) & (most < needed)]
+    owners, counts = np.unique(tally.owners[at_cap], return_counts=True)
+    overshoot = int((tally.replayed[jobs] > most).sum())
+    if (
+        len(at_cap) < _FEWEST_HANDOVERS
+        or above[best] > _EXCEPTIONS * len(at_cap)
+        or overshoot - above[best] < _LEAST_OVERSHOOT * len(at_cap)
+        or len(at_cap) < _LEAST_PILE * np.isin(tally.owners[handovers], owners).sum()
+        or ((counts > 1).sum() < 3 and not _is_more_than_a_habit(tally, at_cap, len(owners)))
+    ):
+        return None
+    evidence = (len(at_cap), len(owners), int(above[best]), overshoot)
+    at_most, larger = int(tally.needed[at_cap].min()) - 1, int((tally.amounts[jobs] > most).sum())
+    where = (kind.per, kind.name, kind.within, kind.place)
+    return Cap(*where, kind.resource, most, *evidence, at_most, larger), at_cap
+
+
+def _is_more_than_a_habit(tally: _Tally, at_cap: Ints, owners: int) -> bool:
+    """One user can pace their own jobs, by an array's throttle or by a chain of dependencies."""
+    is_chain = (tally.after[at_cap] == tally.amounts[at_cap]).mean() > 0.5
+    return bool(
+        tally.across_arrays[at_cap].sum() >= _FEWEST_ACROSS_ARRAYS
+        and (owners > 1 or (len(at_cap) >= _FEWEST_OF_ONE_OWNER and not is_chain))
+    )
+
+
+def _up_to(values: Ints, levels: Ints) -> Ints:
+    return np.sort(values).searchsorted(levels, "right")
