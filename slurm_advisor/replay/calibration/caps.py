@@ -16,8 +16,10 @@ from slurm_advisor.compiled import Flags, Ints
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.replay.calibration.record import LAG_S, RESOURCES, Loads, Record, had_room
 
-_FEWEST_HANDOVERS = 10
-_FEWEST_OF_ONE_OWNER = 20
+_FEWEST_HANDOVERS = 4  # where several owners stop at the very same level
+_FEWEST_AT_ONE_LEVEL = 3  # such owners
+_FEWEST_OTHERWISE = 10
+_FEWEST_OF_ONE_USER = 20
 _FEWEST_ACROSS_ARRAYS = 2  # within one array, its own throttle would look the same
 _EXCEPTIONS = 0.03  # starts above the cap for each handover: clocks slip, and admins step in
 _LEAST_PILE = 0.3  # the part of its owners' handovers that must be at the cap
@@ -47,6 +49,7 @@ class _Tally(NamedTuple):
     """One way of counting, by job."""
 
     owners: Ints
+    users: Ints
     amounts: Ints
     after: Ints  # what its owner held once it had started
     needed: Ints  # what they would have held had it started before the handover
@@ -139,7 +142,7 @@ def _tallies(
     before_s = np.where(follows, ended_s - 1, record.start_s)
     jobs = np.flatnonzero(follows)
     follows[jobs] = had_room(record, cluster, jobs, before_s[jobs])
-    arrays = record.codes("array")[0]
+    arrays, users = record.codes("array")[0], record.codes("user")[0]
     for resource in RESOURCES:
         amounts = record.amounts(resource)
         if not amounts.any() or (resource == "nodes" and cluster.nodes[0].pool):
@@ -147,7 +150,7 @@ def _tallies(
         after, needed = loads.at(record.start_s, amounts), loads.at(before_s, amounts) + amounts
         is_handover = follows & (needed > after) & (amounts > 0)
         in_replay, across = replayed.at(replayed_s, amounts), arrays[ended] != arrays
-        yield resource, _Tally(owners, amounts, after, needed, in_replay, is_handover, across)
+        yield resource, _Tally(owners, users, amounts, after, needed, in_replay, is_handover, across)
 
 
 def _best(candidate: _Candidate, unexplained: Flags) -> tuple[Cap, Ints] | None:
@@ -163,15 +166,19 @@ def _best(candidate: _Candidate, unexplained: Flags) -> tuple[Cap, Ints] | None:
     best = int(np.argmax(support - above / _EXCEPTIONS))
     most = int(levels[best])
     at_cap = handovers[(after <= most) & (most < needed)]
-    owners, counts = np.unique(tally.owners[at_cap], return_counts=True)
+    owners = np.unique(tally.owners[at_cap])
     overshoot = int((tally.replayed[jobs] > most).sum())
     if (
         len(at_cap) < _FEWEST_HANDOVERS
         or above[best] > _EXCEPTIONS * len(at_cap)
-        or overshoot - above[best] < _LEAST_OVERSHOOT * len(at_cap)
-        or len(at_cap) < _LEAST_PILE * np.isin(tally.owners[handovers], owners).sum()
-        or ((counts > 1).sum() < 3 and not _is_more_than_a_habit(tally, at_cap, len(owners)))
+        or overshoot - above[best] < max(_FEWEST_HANDOVERS, _LEAST_OVERSHOOT * len(at_cap))
+        or tally.across_arrays[at_cap].sum() < _FEWEST_ACROSS_ARRAYS
     ):
+        return None
+    at_the_level = np.unique(tally.owners[jobs[tally.after[jobs] == most]])
+    is_shared = len(owners) > 1 and len(at_the_level) >= _FEWEST_AT_ONE_LEVEL
+    piles_up = len(at_cap) >= _LEAST_PILE * np.isin(tally.owners[handovers], owners).sum()
+    if not (is_shared or (piles_up and _is_more_than_a_habit(tally, at_cap))):
         return None
     evidence = (len(at_cap), len(owners), int(above[best]), overshoot)
     at_most, larger = int(tally.needed[at_cap].min()) - 1, int((tally.amounts[jobs] > most).sum())
@@ -179,13 +186,12 @@ def _best(candidate: _Candidate, unexplained: Flags) -> tuple[Cap, Ints] | None:
     return Cap(*where, kind.resource, most, *evidence, at_most, larger), at_cap
 
 
-def _is_more_than_a_habit(tally: _Tally, at_cap: Ints, owners: int) -> bool:
-    """One user can pace their own jobs, by an array's throttle or by a chain of dependencies."""
+def _is_more_than_a_habit(tally: _Tally, at_cap: Ints) -> bool:
+    """One user may pace their own jobs, as with a chain of dependencies."""
+    if np.ptp(tally.users[at_cap]):
+        return len(at_cap) >= _FEWEST_OTHERWISE
     is_chain = (tally.after[at_cap] == tally.amounts[at_cap]).mean() > 0.5
-    return bool(
-        tally.across_arrays[at_cap].sum() >= _FEWEST_ACROSS_ARRAYS
-        and (owners > 1 or (len(at_cap) >= _FEWEST_OF_ONE_OWNER and not is_chain))
-    )
+    return len(at_cap) >= _FEWEST_OF_ONE_USER and not is_chain
 
 
 def _up_to(values: Ints, levels: Ints) -> Ints:

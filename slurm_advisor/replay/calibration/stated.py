@@ -44,13 +44,16 @@ def spelled_out(cluster: Cluster, stated: Stated, record: Record) -> Cluster:
     if not stated.priority:
         keys["AccountingStorageType"] = "accounting_storage/slurmdbd"
         keys["PriorityWeightAge"] = str(AGE_WEIGHT)
-    if not cluster.config:
-        longest_s = max(cluster.scheduler.bf_window_s, int(record.runs["limit_s"].max()))
-        keys["bf_window"] = str(-(-min(longest_s, _LONGEST_WINDOW_S) // 60))
-        if len({node.weight for node in cluster.nodes}) == 1:  # small nodes fill first
-            nodes = tuple(replace(node, weight=node.cpus) for node in cluster.nodes)
-            cluster = replace(cluster, nodes=nodes) if len(set(n.cpus for n in nodes)) > 1 else cluster
-    return with_slurm_keys(cluster, keys)
+    if cluster.config:
+        return with_slurm_keys(cluster, keys)
+    longest_s = max(cluster.scheduler.bf_window_s, int(record.runs["limit_s"].max()))
+    keys["bf_window"] = str(-(-min(longest_s, _LONGEST_WINDOW_S) // 60))
+    nodes = cluster.nodes
+    if len({node.weight for node in nodes}) == 1 < len({node.cpus for node in nodes}):
+        nodes = tuple(replace(node, weight=node.cpus) for node in nodes)  # small ones fill first
+    consumed = "CR_CPU_Memory" if cluster.scheduler.schedules_memory else "CR_CPU"
+    config = (("SelectTypeParameters", consumed),)
+    return with_slurm_keys(replace(cluster, nodes=nodes, config=config), keys)
 
 
 def enforcing_limits(cluster: Cluster) -> Cluster:
