@@ -1,6 +1,6 @@
 """Calibrate on the first half of public records, and predict the waits of the second.
 
-python benchmarks/calibrate_records.py --data DATA [--only mason] [--findings]
+python -m benchmarks.calibrate_records --data DATA [--only mason] [--findings]
 
 The second half is replayed by itself, with its start times and node lists erased. They are used
 only to score the result. Where a site has no file of its own, its nodes come from the first half.
@@ -56,7 +56,9 @@ def main():
         given = read_cluster(args.data / conf) if conf else trace.cluster
         first, second = halves(trace.history)
         found = calibrate(Trace(first), given, lambda _: None)
-        errors = [prediction(second, c) for c in (given or infer_cluster(first)[0], found.fit.cluster)]
+        errors = [
+            prediction(second, c) for c in (given or infer_cluster(first)[0], found.fit.cluster)
+        ]
         cells = (
             f"{each.model_mean_wait_s / each.recorded_mean_wait_s:10.2f}"
             f"{each.rank_correlation:6.2f}{each.jobs:8,}"
@@ -64,7 +66,15 @@ def main():
         )
         print(f"{name:22} {errors[1].recorded_mean_wait_s / 60:5.0f} min", *cells, flush=True)
         if args.findings:
-            print(*found.fit.caps.items(), len(found.fit.outages), *((c.change, round(c.before.loss,3),round(c.after.loss,3)) for c in found.fit.choices), sep="\n   ")
+            print(
+                *found.fit.caps.items(),
+                len(found.fit.outages),
+                *(
+                    (c.change, round(c.before.loss, 3), round(c.after.loss, 3))
+                    for c in found.fit.choices
+                ),
+                sep="\n   ",
+            )
 
 
 if __name__ == "__main__":

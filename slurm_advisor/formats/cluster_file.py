@@ -19,7 +19,7 @@ _TOML_LINE = re.compile(rf"^[ \t]*(?:\[\[\w+\]\]|\w+[ \t]*=[ \t]*.{FORMAT})", re
 
 
 def read_cluster(path: FilePath) -> Cluster:
-    """Read a slurm.conf, a snapshot, a cluster file, one of Alea's machine lists, or an SWF header."""
+    """Read a slurm.conf, a snapshot, our cluster file, an Alea machine list or an SWF header."""
     text = read_text(path)
     if re.match(r"\s*\{", text):
         from slurm_advisor.formats.snapshot_file import load  # pydantic is slow to import
@@ -38,5 +38,7 @@ def read_cluster(path: FilePath) -> Cluster:
                 return stated
             raise InputError("this SWF file has no MaxProcs line in its header")
         if not _CONF_LINE.search(text):
-            raise InputError("it is no slurm.conf, snapshot, machine list or SWF file")
+            raise InputError(
+                "it is no slurm.conf, snapshot, cluster file, machine list or SWF file"
+            )
     return parse_slurm_conf(Path(path), text)

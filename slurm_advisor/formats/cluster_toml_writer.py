@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Table
+from tomlkit.items import AoT, Table
 
 from slurm_advisor.formats.cluster_toml_keys import (
     FORMAT,
@@ -56,7 +56,7 @@ def cluster_toml(cluster: Cluster, comments: Comments) -> str:
     # One document for each item, because tomlkit takes quadratic time over a long list.
     items = [("nodes", group) for group in _node_groups(cluster.nodes)]
     items += [(key, item) for key in _LISTS for item in getattr(cluster, key)]
-    parts = ({key: [_table(item, comments.get(_place(key, item), ()))]} for key, item in items)
+    parts = ({key: _entry(item, comments.get(_place(key, item), ()))} for key, item in items)
     return "\n".join([document.as_string(), *map(tomlkit.dumps, parts)])
 
 
@@ -81,11 +81,11 @@ def _place(key: str, item: Any) -> Place:
     return outage_place(item) if isinstance(item, Outage) else (key, item.name)
 
 
-def _table(item: Any, comments: Sequence[str]) -> Table:
+def _entry(item: Any, comments: Sequence[str]) -> AoT:
     table = tomlkit.table()
     _comment(table, comments)
     table.update(_keys(item))
-    return table
+    return AoT([table])
 
 
 def _keys(item: Any, usual: Any = None) -> dict[str, Any]:

@@ -76,7 +76,11 @@ def test_an_edit_in_slurms_words_reaches_the_model(site, tmp_path):
         ("jobs = 3", "jobs = -1", "per_user.jobs: should be from 0"),
         ("[[outages]]", "[[outage]]", "unknown key 'outage'; did you mean 'outages'?"),
         ("format =", "fromat =", "unknown key 'fromat'"),
-        ("WeightAge", "WeightAeg", "unknown key 'PriorityWeightAeg'; did you mean 'PriorityWeightA"),
+        (
+            "WeightAge",
+            "WeightAeg",
+            "unknown key 'PriorityWeightAeg'; did you mean 'PriorityWeightA",
+        ),
         ('Age = "2000"', 'Age = "high"', "PriorityWeightAge=high is not a weight"),
         ("enforces_limits", "enforce_limits", "unknown key 'scheduler.enforce_limits'"),
         ("version = 1", "version = 2", "version 2 is newer"),

@@ -5,8 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from slurm_advisor.formats.overrides import with_slurm_keys
-from slurm_advisor.model.cluster import Cluster, Node, Partition, Scheduler
+from slurm_advisor.model.cluster import (
+    Association,
+    Cluster,
+    Limits,
+    Node,
+    Partition,
+    Qos,
+    Scheduler,
+)
 from slurm_advisor.model.history import History, Run
+from slurm_advisor.replay.calibration.caps import Cap
 from slurm_advisor.replay.calibration.replays import replayed_waits
 from tests.support.histories import MONDAY_S
 
@@ -43,7 +52,10 @@ def submissions(seed, jobs=2500, load=0.8, scale=1):
         who = {"account": f"a{user % 6}", "qos": "long" if typical_s > 7000 else "normal"}
         for task, run_s in enumerate((60 + typical_s * random.lognormal(0, 0.4, count)).tolist()):
             job_id = f"{first}_{task}" if is_array else str(first + task)
-            times = {"run_s": int(run_s), "limit_s": 3600 * int(1 + max(run_s, 3 * typical_s) / 3600)}
+            times = {
+                "run_s": int(run_s),
+                "limit_s": 3600 * int(1 + max(run_s, 3 * typical_s) / 3600),
+            }
             runs.append((at, Run(job_id, f"u{user}", 0, 0, **times, **shape, **who)))
     work_s = sum(run.cpus * run.run_s for _, run in runs if not run.gpus)
     span_s = work_s / (load * 32 * _CPU_NODES * scale)
@@ -66,3 +78,22 @@ def recorded(history, site):
     table = history.table.copy()
     table["start_s"] = table["eligible_s"] + waits_s
     return History(table[waits_s >= 0])
+
+
+def _with_partition_qos(limits, *names, scope="per_user"):
+    site = true_site(qos=(Qos("cap", **{scope: limits}),))
+    partitions = (replace(p, qos="cap") if p.name in names else p for p in site.partitions)
+    return replace(site, partitions=tuple(partitions))
+
+
+CAPPED = {  # sites with one cap each
+    Cap("user", "", "", "", "jobs", 10): _with_partition_qos(Limits(jobs=10), "batch", "gpu"),
+    Cap("user", "", "partition", "gpu", "gpus", 6): _with_partition_qos(Limits(gpus=6), "gpu"),
+    Cap("account", "", "partition", "batch", "cpus", 160): _with_partition_qos(
+        Limits(cpus=160), "batch", scope="per_account"
+    ),
+    Cap("", "", "qos", "long", "cpus", 128): true_site(qos=(Qos("long", group=Limits(cpus=128)),)),
+    Cap("account", "a0", "", "", "cpus", 96): true_site(
+        associations=(Association("a0", group=Limits(cpus=96)),)
+    ),
+}

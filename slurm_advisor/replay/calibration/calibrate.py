@@ -123,11 +123,16 @@ def _up_to(history: History, split_s: int) -> History:
     return History(table)
 
 
-def _fit(history: History, plain: Cluster, stated: Stated, plain_s: Ints, report: Report) -> Fit:
-    record = Record(history)
+def caps_in(record: Record, plain: Cluster, plain_s: Ints) -> list[Cap]:
+    """`plain_s` has the waits of a replay on the cluster before any fit."""
     waits_s = plain_s[record.rows]
     replayed_s = np.where(waits_s == UNKNOWN, record.start_s, record.eligible_s + waits_s)
-    caps = find_caps(record, plain, replayed_s)
+    return find_caps(record, plain, replayed_s)
+
+
+def _fit(history: History, plain: Cluster, stated: Stated, plain_s: Ints, report: Report) -> Fit:
+    record = Record(history)
+    caps = caps_in(record, plain, plain_s)
     # The model would drop a job that is over a cap by itself, where the site let it run.
     usable = [cap for cap in caps if not cap.larger_jobs and not stated.limits]
     cluster, places = with_caps(plain, usable, record)

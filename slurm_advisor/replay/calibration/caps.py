@@ -150,7 +150,10 @@ def _tallies(
         after, needed = loads.at(record.start_s, amounts), loads.at(before_s, amounts) + amounts
         is_handover = follows & (needed > after) & (amounts > 0)
         in_replay, across = replayed.at(replayed_s, amounts), arrays[ended] != arrays
-        yield resource, _Tally(owners, users, amounts, after, needed, in_replay, is_handover, across)
+        yield (
+            resource,
+            _Tally(owners, users, amounts, after, needed, in_replay, is_handover, across),
+        )
 
 
 def _best(candidate: _Candidate, unexplained: Flags) -> tuple[Cap, Ints] | None:

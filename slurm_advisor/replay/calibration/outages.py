@@ -43,7 +43,9 @@ def _of_the_cluster(record: Record, cluster: Cluster, waited: Flags) -> Iterator
     order, users = record.start_s.argsort(), record.codes("user")[0]
     starts_s, ends_s = record.start_s[order], record.end_s[order]
     last_ends_s, all_ends_s = np.maximum.accumulate(ends_s), np.sort(ends_s)
-    limit_ends_s = np.maximum.accumulate(np.maximum(ends_s, starts_s + record.runs["limit_s"][order]))
+    limit_ends_s = np.maximum.accumulate(
+        np.maximum(ends_s, starts_s + record.runs["limit_s"][order])
+    )
     hosts, cpus = tuple(node.name for node in cluster.nodes), record.amounts("cpus")
     for at in np.flatnonzero(np.diff(starts_s) >= _SHORTEST_S).tolist():
         last_s, end_s = int(starts_s[at]), int(starts_s[at + 1])

@@ -28,14 +28,12 @@ class WaitError:
 
     @property
     def loss(self) -> float:
-        """What a fit makes small. Each job's own error leads, since a mean is easily hit by luck."""
+        """What a fit makes small. Each job's own error leads, since luck can hit a mean."""
         ratio = (self.model_mean_wait_s + 60) / (self.recorded_mean_wait_s + 60)
         return self.log_error + _WEIGHT_OF_THE_MEAN * abs(log(ratio))
 
 
-def replayed_waits(
-    history: History, cluster: Cluster, since_s: int | None, report: Report
-) -> Ints:
+def replayed_waits(history: History, cluster: Cluster, since_s: int | None, report: Report) -> Ints:
     """Return the wait of each row under Slurm's own order, or UNKNOWN if it was not replayed."""
     waits_s, workload = np.full(len(history), UNKNOWN), workload_of(history, cluster, since_s)
     if count := len(workload.jobs):
