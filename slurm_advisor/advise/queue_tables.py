@@ -106,7 +106,10 @@ class _Layout:
         predictor, users = recall(
             history, self._users, self._names, now_s, self._settings.predictor
         )
-        rules, fair_share = rules_of(scheduler), scheduler.fair_share_part
+        rules, fair_share = (
+            rules_of(scheduler, snapshot.cluster.slurm_version),
+            scheduler.fair_share_part,
+        )
         queue = Queue(snapshot.taken_s, machine, rules, fair_share, pending, running, held, users)
         return QueueTables(queue, predictor, entries, self._left_alone, dependents, dependent_rows)
 
@@ -221,6 +224,12 @@ class _Layout:
         rows["searched_factor"] = [entry.searched_factor for entry in entries]
         arrays, _ = codes_of([None, *(job.array and job.array.array_id for job in jobs)])
         rows["array"], rows["split"] = arrays[1:], [bool(j.array and j.array.split) for j in jobs]
+        rows["lists"] = [len(job.partitions) > 1 for job in jobs]
+        rows["time_min_s"] = [job.time_min_s or 0 for job in jobs]
+        owners, kinds = codes_of((j.user, j.account, j.qos, j.partitions[0]) for j in jobs)
+        accounts = self._triage.rules.accounts
+        rows["threshold"] = np.array([accounts.threshold(*kind) for kind in kinds])[owners]
+        rows["never_reserves"] = np.array([accounts.never_reserves(k[2]) for k in kinds])[owners]
         rows["movable"] = [not entry.why_fixed for entry in entries]
         rows["guarded"] = list(map(self._triage.is_guarded, jobs))
         rows["qos_rank"] = self._qos_ranks(jobs)

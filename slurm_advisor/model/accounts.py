@@ -8,6 +8,7 @@ from slurm_advisor.model.cluster import Association, Cluster, Qos
 class Accounts:
     def __init__(self, cluster: Cluster) -> None:
         self.qos = {qos.name: qos for qos in cluster.qos}
+        self._scheduler = cluster.scheduler
         self._partition_qos = {each.name: each.qos for each in cluster.partitions}
         self._associations = {(a.account, a.user, a.partition): a for a in cluster.associations}
 
@@ -38,3 +39,14 @@ class Accounts:
         )
         both = (own, of_partition) if own and "OverPartQOS" in own.flags else (of_partition, own)
         return [qos for qos in both if qos]
+
+    def threshold(self, user: str, account: str, qos: str, partition: str) -> int:
+        """Return the priority below which backfill reserves such a job nothing."""
+        found = []
+        if self._scheduler.enforces_limits:
+            found = [each.min_priority for each in self.qos_in_force(qos, partition)]
+            found += [each.min_priority for each in self.lineage(user, account, partition)][:1]
+        return next(filter(None, found), self._scheduler.bf_min_prio_reserve)
+
+    def never_reserves(self, names: str) -> bool:
+        return bool((qos := self.best_qos(names)) and "NoReserve" in qos.flags)

@@ -16,6 +16,7 @@ from slurm_advisor.scheduler.event_loop import (
     next_tick,
     request_passes,
 )
+from slurm_advisor.scheduler.outages import Outages
 from slurm_advisor.scheduler.priority import refresh_priorities
 from slurm_advisor.scheduler.workload import Workload
 
@@ -24,16 +25,24 @@ class AdvisorHook(Hook):
     steps = POLL
 
     def __init__(
-        self, loop: EventLoop, workload: Workload, scheduler: Scheduler, settings: Settings
+        self,
+        loop: EventLoop,
+        workload: Workload,
+        scheduler: Scheduler,
+        settings: Settings,
+        outages: Outages,
     ) -> None:
         self._state, self._timing, self._settings = loop.state, loop.controller.timing, settings
-        self.view = QueueView(loop.state, workload, scheduler, settings)
+        self.view = QueueView(loop.state, workload, scheduler, settings, outages)
         self._liftable = Liftable(workload, settings, loop.state.jobs)
         self._graphs = GraphView(loop.state, workload, scheduler) if len(workload.links) else None
         self.rounds = self.writes = 0
 
     def at(self, step: int) -> None:
         state, (queue, pending) = self._state, self.view.look()
+        if not len(pending):
+            state.clock["poll_s"] = next_tick(queue.now_s + 1, self._timing.poll_s)
+            return
         self._liftable.narrow(queue.pending, pending, state.running[: len(queue.running)])
         graphs = self._graphs.among(pending) if self._graphs else None
         decision, searched, _ = decide(queue, self.view.predictor, graphs, self._settings)

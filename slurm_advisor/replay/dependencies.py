@@ -20,15 +20,13 @@ class GraphView:
         self._by_size, self._submits_s = bool(scheduler.weight_size), jobs["eligible_s"].copy()
         partitions = workload.machine.options["partition"][jobs["first_option"]]
         self._owners, _ = codes_of(zip(jobs["user"], workload.qos_names, partitions, strict=True))
-        self._was_dependent = np.zeros(len(jobs), bool)
 
     def among(self, pending: Ints) -> Graphs | None:
         jobs, arrived = self._state.jobs, self._state.clock["arrived"][0]
-        dependents = np.flatnonzero(jobs["start_s"][:arrived] == DEPENDENT)
-        self._was_dependent[dependents] = True
-        released = self._was_dependent[pending]
+        released = jobs["eligible_s"][pending] > self._submits_s[pending]
         if not (released | self._is_parent[pending]).any():
             return None
+        dependents = np.flatnonzero(jobs["start_s"][:arrived] == DEPENDENT)
         numbers = np.full(len(jobs), -1)
         numbers[np.concatenate((pending, dependents))] = np.arange(len(pending) + len(dependents))
         parents, children = numbers[self._own_links["parent"]], numbers[self._own_links["child"]]

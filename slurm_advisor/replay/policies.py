@@ -11,10 +11,10 @@ from slurm_advisor.replay.interference import NodeUse
 from slurm_advisor.replay.names import IN_ORDER, ORDERED, OWN_SLURM, REFERENCE_SCHEDULERS
 from slurm_advisor.replay.ordered import OrderingHook
 from slurm_advisor.replay.reference_schedulers import run_reference
-from slurm_advisor.replay.slurm_model import Progress, Replay, SlurmModel
+from slurm_advisor.replay.slurm_model import Progress, Replay, SlurmModel, state_for
 from slurm_advisor.scheduler.event_loop import Timing, controller_for
 from slurm_advisor.scheduler.priority import weights_of
-from slurm_advisor.scheduler.state import ClusterState, make_state
+from slurm_advisor.scheduler.state import ClusterState
 from slurm_advisor.scheduler.tables import NEVER, UNLIMITED_S, PassRules
 from slurm_advisor.scheduler.workload import Workload
 
@@ -62,9 +62,15 @@ def run_policy(name: str, workload: Workload, settings: Settings, progress: Prog
     """Replay a workload that has at least one job."""
     if name in REFERENCE_SCHEDULERS:
         return _schedule(name, run_reference(name, workload, settings.seed, progress))
-    if name in (*IN_ORDER, *ORDERED):
-        return run_model(name, at_every_event(name, workload, settings), progress)
-    return run_model(name, slurm_model(name, workload, settings), progress)
+    loaded, own = workload.with_background()
+    make = at_every_event if name in (*IN_ORDER, *ORDERED) else slurm_model
+    schedule = run_model(
+        name,
+        make(name, loaded, settings),
+        lambda done: progress(done * len(own) // len(loaded.jobs)),
+    )
+    starts_s, nodes, waits_s = (column[own] for column in schedule[:3])
+    return schedule._replace(starts_s=starts_s, nodes=nodes, waits_s=waits_s)
 
 
 def run_model(name: str, model: Replay, progress: Progress) -> Schedule:
@@ -88,9 +94,12 @@ def _schedule(name: str, state: ClusterState) -> Schedule:
 def at_every_event(name: str, workload: Workload, settings: Settings) -> Replay:
     """Schedule by arrival or by an ordering. EASY reserves for the first job that must wait."""
     count, machine, weights = len(workload.jobs), workload.machine, weights_of(Scheduler())
-    state = make_state(machine, workload.jobs, workload.true_runs_s, weights, 1, workload.links)
-    state.facts["tier_rank"] = 0
+    state = state_for(workload, weights, 1)
+    state.facts["tier_rank"] = state.jobs["time_min_s"] = 0
+    state.jobs["threshold"], state.jobs["never_reserves"] = 0, False
     timing = Timing(0, 0 if name == "easy" else count, 0, int(name != "fcfs"), 0, 0)
     rules = PassRules(count, count, 1, NEVER // 2, 1, whole_nodes=False)
-    hooks = [OrderingHook(name, state, workload, settings)] if name in ORDERED else []
-    return Replay(state, controller_for(state, machine, timing, rules), hooks)
+    replay = Replay(state, controller_for(state, machine, timing, rules), workload)
+    if name in ORDERED:
+        replay.hooks.append(OrderingHook(name, state, workload, settings))
+    return replay

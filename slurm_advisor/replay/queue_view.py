@@ -9,6 +9,7 @@ from slurm_advisor.model.cluster import Scheduler
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.learner import Learner
 from slurm_advisor.scheduler.backfill_plan import BackfillPlan
+from slurm_advisor.scheduler.outages import Outages
 from slurm_advisor.scheduler.passes import rules_of
 from slurm_advisor.scheduler.priority import set_keys
 from slurm_advisor.scheduler.state import ClusterState, index_of
@@ -20,10 +21,15 @@ _ARRAY = record("throttle running apart seen")
 
 class QueueView:
     def __init__(
-        self, state: ClusterState, workload: Workload, scheduler: Scheduler, settings: Settings
+        self,
+        state: ClusterState,
+        workload: Workload,
+        scheduler: Scheduler,
+        settings: Settings,
+        outages: Outages,
     ) -> None:
-        self._state = state
-        self._site = workload.machine, rules_of(scheduler), scheduler.fair_share_part
+        self._state, self._outages = state, outages
+        self._site = rules_of(scheduler, workload.cluster.slurm_version), scheduler.fair_share_part
         self._learner = Learner(state, workload, settings.order.predictor, settings.history_days)
         self.predictor, self._people = self._learner.predictor, self._learner.people
         self._users = np.zeros(self._learner.users, USER)
@@ -49,6 +55,8 @@ class QueueView:
         set_keys(state.jobs, state.facts, state.queue[:waiting], keys, False)
         keys.sort()
         pending = index_of(keys)
+        pending = pending[: _drop_unbegun(state.jobs, pending, now_s)]
+        waiting = len(pending)
         active = state.running[:running].copy()
         active.sort()  # the heap's order would betray their ends
         if has_arrays := len(self._arrays) > 1:
@@ -60,12 +68,21 @@ class QueueView:
         rows = np.empty(waiting + running, state.jobs.dtype)
         held = _gather(state.jobs, state.booked, people, pending, active, rows, self._held)
         tables = rows[:waiting], rows[waiting:], self._held[:held], self._users
-        queue = Queue(now_s, *self._site, *tables)
+        queue = Queue(now_s, self._outages.machine, *self._site, *tables)
         if has_arrays:
             queue.pending["movable"] &= may_lift[:waiting]
         if len(queue.machine.uses):
             queue.pending["movable"] &= ~at_limits(queue.machine, queue.held, queue.pending)
         return queue, pending
+
+
+@leaf
+def _drop_unbegun(jobs: Table, pending: Ints, now_s: int) -> int:
+    count = 0
+    for index in pending:
+        pending[count] = index
+        count += jobs[index].begin_s <= now_s
+    return count
 
 
 @leaf

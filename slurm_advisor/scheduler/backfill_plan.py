@@ -6,14 +6,16 @@ import numpy as np
 
 from slurm_advisor.compiled import Ints, Row, Table, inner, kernel, leaf, variable
 from slurm_advisor.scheduler.fit import find_start
+from slurm_advisor.scheduler.line import most_places
 from slurm_advisor.scheduler.room import node_need, offer_of
 from slurm_advisor.scheduler.sorting import filled
 from slurm_advisor.scheduler.stays import add_stay, drop_stay
 from slurm_advisor.scheduler.tables import COUNT, NEVER, RESOURCES, SHARE, record
 from slurm_advisor.scheduler.timeline import BEGINNING, Timeline, adjust
 
-# The job starts at `start_s`; its shares are booked over [from_s, until_s).
-SLOT = record("job start_s from_s until_s first_share end_share")
+# The job starts at `start_s`; its shares are booked over [from_s, until_s). `option` is the
+# first that it was allowed.
+SLOT = record("job option start_s from_s until_s first_share end_share")
 
 
 class BackfillPlan(NamedTuple):
@@ -36,7 +38,7 @@ def _shares_for(jobs: Table, lanes: int, slots: int) -> int:
     total, most = 0, 0
     for job in jobs:
         shares = most_shares(job, lanes)
-        total, most = total + shares, max(most, shares)
+        total, most = total + shares * most_places(job), max(most, shares)
     return min(total, most * slots)
 
 
@@ -76,7 +78,7 @@ def pick_shares(
     timeline: Timeline, plan: BackfillPlan, slot: Row, job: Row, first: int, end: int
 ) -> None:
     """Give the slot the first of these members that have room, and the job's counters."""
-    cpus_left, nodes_left = job.cpus, job.nodes
+    cpus_left, nodes_left, slot.option = job.cpus, job.nodes, job.first_option
     for member in range(first, end):
         node = timeline.members[member]
         lane = timeline.lanes[node]

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.compiled import Flags, Ints, Row, Table, inner, leaf
+from slurm_advisor.compiled import Row, Table, inner, leaf, variable
+from slurm_advisor.scheduler.fair_share import NO_FAIR_TREE, FairTree, rank_users
+from slurm_advisor.scheduler.line import Line, make_line
 from slurm_advisor.scheduler.passes import backfill_pass, main_pass
-from slurm_advisor.scheduler.preemption import preempt
-from slurm_advisor.scheduler.priority import NO_FAIR_TREE, FairTree, rank_users, refresh_priorities
+from slurm_advisor.scheduler.preemption import NO_PREEMPTION, Preemption, preempt_one
+from slurm_advisor.scheduler.priority import refresh_priorities
 from slurm_advisor.scheduler.state import (
     DEPENDENT,
     ClusterState,
@@ -26,7 +28,6 @@ from slurm_advisor.scheduler.tables import NEVER, Machine, PassRules
 ALARM, EVENTS, MAIN_PLANNED, MAIN_DONE, BACKFILL_PLANNED, SETTLED = (1 << n for n in range(6))
 POLL = 1 << 6  # comes between moments
 DONE = 0
-_NO_PREEMPTION = np.zeros((0, 0), bool)
 _STUCK_S = 30 * 86_400  # jobs that wait this long on an idle cluster will never start
 
 
@@ -45,9 +46,8 @@ class Controller(NamedTuple):
     timing: Timing
     rules: PassRules
     partitions: Table
-    preempts: Flags  # by the classes of the waiting job and of the running one
-    tested: Ints
-    user_counts: Ints
+    preemption: Preemption
+    line: Line
     fair_tree: FairTree
 
 
@@ -56,11 +56,11 @@ def controller_for(
     machine: Machine,
     timing: Timing,
     rules: PassRules,
-    preempts: Flags = _NO_PREEMPTION,
+    preemption: Preemption = NO_PREEMPTION,
     fair_tree: FairTree = NO_FAIR_TREE,
 ) -> Controller:
-    tested, counts = np.empty(len(state.jobs), np.int64), np.zeros(len(state.users), np.int64)
-    return Controller(timing, rules, machine.partitions.copy(), preempts, tested, counts, fair_tree)
+    line = make_line(state.jobs, len(state.users), len(machine.partitions), rules)
+    return Controller(timing, rules, machine.partitions.copy(), preemption, line, fair_tree)
 
 
 class Hook:
@@ -135,11 +135,11 @@ def _take_step(state: ClusterState, controller: Controller) -> bool:
     if clock.step == MAIN_PLANNED:
         clock.depth = plan_main(state, controller)
     elif clock.step == MAIN_DONE:
-        clock.started, clock.depth = commit_main(state, controller, clock.depth), 0
+        clock.started, clock.depth = commit(state, controller, clock.depth), -1
     elif clock.step == BACKFILL_PLANNED:
-        plan_backfill(state, controller)
+        clock.depth = plan_backfill(state, controller)
     elif clock.step == SETTLED:
-        clock.started += commit_trial(state)
+        clock.started += commit(state, controller, clock.depth)
         close_moment(clock, controller, clock.started)
         return bool(clock.started or clock.ended)
     return bool(clock.step in (EVENTS, MAIN_DONE) or state.trial.size[0])
@@ -210,42 +210,56 @@ def next_tick(from_s: int, period_s: int) -> int:
 
 @inner
 def plan_main(state: ClusterState, controller: Controller) -> int:
-    """Book the main scheduler's starts in the trial. Return its depth, or 0 if it is not due."""
+    """Book the main scheduler's starts in the trial. Return its depth, or -1 if it is not due."""
     clock, now_s = state.clock[0], state.clock[0].now_s
     if min(clock.main_s, clock.full_main_s) > now_s:
-        return 0
-    depth: int = clock.waiting if clock.full_main_s <= now_s else controller.timing.main_depth
-    if depth >= clock.waiting:
+        return -1
+    depth: int = NEVER if clock.full_main_s <= now_s else controller.timing.main_depth
+    if depth >= clock.waiting + len(controller.line.later):
         clock.full_main_s = NEVER
     clock.main_s, clock.last_main_s = NEVER, now_s
-    queue = state.queue[: min(depth, clock.waiting)]
-    main_pass(state.timeline, state.trial, state.jobs, queue, controller.partitions, now_s)
+    _make_pass(state, controller, depth)
     return depth
 
 
 @inner
-def commit_main(state: ClusterState, controller: Controller, depth: int) -> int:
-    started = commit_trial(state)
-    if depth and len(controller.preempts):
-        started += preempt(state, controller.preempts, depth)
-    return started
+def plan_backfill(state: ClusterState, controller: Controller) -> int:
+    """Book backfill's starts and reservations in the trial. Return 0, or -1 if it is not due."""
+    clock = state.clock[0]
+    if clock.backfill_s > clock.now_s:
+        return -1
+    clock.backfill_s = NEVER
+    _make_pass(state, controller, variable(0))
+    return 0
 
 
 @inner
-def plan_backfill(state: ClusterState, controller: Controller) -> None:
-    """Book backfill's starts and reservations in the trial, if it is due."""
-    clock, now_s = state.clock[0], state.clock[0].now_s
-    if clock.backfill_s <= now_s:
-        clock.backfill_s = NEVER
-        queue, rules = state.queue[: clock.waiting], controller.rules
-        tested, counts = controller.tested, controller.user_counts
-        backfill_pass(state.timeline, state.trial, state.jobs, queue, rules, now_s, tested, counts)
+def _make_pass(state: ClusterState, controller: Controller, depth: int) -> None:
+    timeline, trial, jobs, now_s = state.timeline, state.trial, state.jobs, state.clock[0].now_s
+    queue, rules, line = state.queue[: state.clock[0].waiting], controller.rules, controller.line
+    if depth:
+        main_pass(timeline, trial, jobs, queue, rules, now_s, line, controller.partitions, depth)
+    else:
+        backfill_pass(timeline, trial, jobs, queue, rules, now_s, line)
+
+
+@inner
+def commit(state: ClusterState, controller: Controller, depth: int) -> int:
+    """Carry out a pass and its preemptions, and count the starts. Free nodes are used first."""
+    started, rules, line = commit_trial(state), controller.rules, controller.line
+    while depth >= 0 and preempt_one(
+        state, controller.preemption, rules, line, controller.partitions, depth
+    ):
+        _make_pass(state, controller, depth)
+        started += 1 + commit_trial(state)
+    return started
 
 
 @inner
 def close_moment(clock: Row, controller: Controller, started: int) -> None:
     # A start lets Slurm look deeper next time. EASY has already seen the whole queue.
-    if started and controller.rules.whole_nodes:
+    is_restless = clock.now_s < clock.restless_s and clock.backfill_s == NEVER
+    if (started and controller.rules.whole_nodes) or is_restless:
         note_change(clock, controller.timing, clock.now_s + 1)
     if clock.waiting == 0:
         clock.main_s = clock.full_main_s = clock.backfill_s = NEVER

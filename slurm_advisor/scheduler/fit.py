@@ -3,7 +3,7 @@
 from slurm_advisor.compiled import Row, Table, inner, leaf, variable
 from slurm_advisor.scheduler.node_limits import has_node_limit, pick_within_node_limits
 from slurm_advisor.scheduler.room import node_need, offer_of, ready
-from slurm_advisor.scheduler.tables import NEVER
+from slurm_advisor.scheduler.tables import COUNT, NEVER
 from slurm_advisor.scheduler.timeline import Timeline
 
 
@@ -41,7 +41,27 @@ def counters_ready(timeline: Timeline, job: Row, from_s: int, run_s: int) -> int
     for index in range(job.first_use, job.end_use):
         use = timeline.uses[index]
         lane, need = timeline.lanes[use.lane], (use.amount, 0, 0, 0, 0, 0, 0)
-        from_s = ready(lane, timeline.steps, need, from_s, variable(NEVER - 1), run_s)
+        if lane.counts_minutes:
+            from_s = _minutes_ready(lane, timeline.steps, use.amount * job.limit_s, from_s)
+        else:
+            from_s = ready(lane, timeline.steps, need, from_s, variable(NEVER - 1), run_s)
+    return from_s
+
+
+@inner
+def _minutes_ready(lane: Row, steps: Table, need: int, from_s: int) -> int:
+    """Return when what is booked from then on leaves this much of the lane's cap."""
+    room = lane.amounts[COUNT] - need
+    if room < 0:
+        return NEVER
+    for index in range(lane.end_step - 2, lane.first_step - 1, -1):
+        end_s, in_use = steps[index].end_s, lane.amounts[COUNT] - steps[index].amounts[COUNT]
+        if end_s <= from_s:
+            break
+        start_s = max(from_s, steps[index - 1].end_s) if index > lane.first_step else from_s
+        if in_use * (end_s - start_s) > room:
+            return int(end_s - room // in_use)
+        room -= in_use * (end_s - start_s)
     return from_s
 
 

@@ -17,6 +17,7 @@ from slurm_advisor.scheduler.backfill_plan import (
     open_slot,
     unbook,
 )
+from slurm_advisor.scheduler.line import Line, make_line, places_of
 from slurm_advisor.scheduler.passes import backfill_pass
 from slurm_advisor.scheduler.sorting import filled
 from slurm_advisor.scheduler.tables import PassRules, Queue
@@ -33,13 +34,13 @@ class Forecaster(NamedTuple):
     plan: BackfillPlan
     by_limits: Timeline
     slurm_pass: BackfillPlan
-    tested: Ints
-    user_counts: Ints
+    line: Line
 
 
 @kernel
 def make_forecaster(queue: Queue, jobs: Table) -> Forecaster:
-    count, bookings = len(jobs), filled(len(queue.machine.lanes), len(jobs))
+    count, places = len(jobs), places_of(jobs)
+    bookings = filled(len(queue.machine.lanes), places)
     ends_s = np.empty(len(queue.running), np.int64)
     limit_ends_s = np.empty(len(queue.running), np.int64)
     for index in range(len(ends_s)):
@@ -48,9 +49,9 @@ def make_forecaster(queue: Queue, jobs: Table) -> Forecaster:
         limit_ends_s[index] = limit_end_s if limit_end_s > queue.now_s else queue.now_s + _OVERRUN_S
     timeline = make_timeline(queue.machine, queue.held, ends_s, jobs, bookings)
     by_limits = make_timeline(queue.machine, queue.held, limit_ends_s, jobs, bookings)
-    plan, slurm_pass = make_plan(timeline, jobs, count), make_plan(by_limits, jobs, count)
-    tested, user_counts = np.empty(count, np.int64), filled(len(queue.users), variable(0))
-    return Forecaster(timeline, plan, by_limits, slurm_pass, tested, user_counts)
+    plan, slurm_pass = make_plan(timeline, jobs, count), make_plan(by_limits, jobs, places)
+    line = make_line(jobs, len(queue.users), len(queue.machine.partitions), queue.rules)
+    return Forecaster(timeline, plan, by_limits, slurm_pass, line)
 
 
 @kernel
@@ -58,8 +59,8 @@ def forecast(
     forecaster: Forecaster, jobs: Table, order: Ints, rules: PassRules, now_s: int
 ) -> Ints:
     """Return each job's expected start, or NEVER."""
-    timeline, plan, by_limits, slurm_pass, tested, user_counts = forecaster
-    backfill_pass(by_limits, slurm_pass, jobs, order, rules, now_s, tested, user_counts)
+    timeline, plan, by_limits, slurm_pass, line = forecaster
+    backfill_pass(by_limits, slurm_pass, jobs, order, rules, now_s, line)
     starts_s = filled(len(jobs), variable(_UNPLANNED))
     unbook(timeline, plan, variable(0))
     for started in slurm_pass.slots[: slurm_pass.size[0]]:
@@ -71,7 +72,10 @@ def forecast(
             apply_slot(timeline, plan.shares, slot, variable(-1))
             starts_s[started.job] = now_s
     unbook(by_limits, slurm_pass, variable(0))
-    for index in order:
-        if starts_s[index] == _UNPLANNED:
-            starts_s[index] = book_earliest(timeline, plan, jobs, index, now_s)
+    for last in (False, True):  # one that gets no reservation takes what the others leave
+        for index in order:
+            job = jobs[index]
+            is_last = job.never_reserves or job.priority + job.factor < job.threshold
+            if starts_s[index] == _UNPLANNED and is_last == last:
+                starts_s[index] = book_earliest(timeline, plan, jobs, index, now_s)
     return starts_s

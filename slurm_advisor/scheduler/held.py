@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from slurm_advisor.compiled import Ints, Table
-from slurm_advisor.model.job import Job
+from slurm_advisor.model.job import Job, NodeShare
 from slurm_advisor.scheduler.machine import MachineBuilder
 from slurm_advisor.scheduler.tables import SHARE, Amounts, counted
+from slurm_advisor.scheduler.tres import BILLING, tres_of
 
 
 def held_by(jobs: Sequence[Job], ends_s: Ints, builder: MachineBuilder) -> Table:
@@ -22,15 +23,9 @@ def held_by(jobs: Sequence[Job], ends_s: Ints, builder: MachineBuilder) -> Table
         for share in shares:
             node, kept = lanes[share.node], keepers[row, share.node]
             held.append((node, row, resources.of_share(share, builder.node_amounts[node], kept)))
-        totals = (
-            1,
-            sum(share.cpus for share in shares),
-            sum(share.memory_mib for share in shares),
-            sum(share.gpus for share in shares),
-            len(shares),
-        )
-        partition = job.partitions[0] if job.partitions else ""
-        uses = counters.limit_uses(job.user, job.account, job.qos, partition, totals)
+        partition, tres = job.partitions[0] if job.partitions else "", _tres_of(job, shares)
+        tres[BILLING] = builder.billing(tres, partition)
+        uses = counters.limit_uses(job.user, job.account, job.qos, partition, tres)
         uses += (*counters.license_uses(job.request.licenses), *counters.throttle_uses(job.array))
         for lane, amount in uses:
             if lane in counters.node_limits:
@@ -39,6 +34,19 @@ def held_by(jobs: Sequence[Job], ends_s: Ints, builder: MachineBuilder) -> Table
                 seen.update(share.node for share in shares)
             held.append((lane, row, counted(amount)))
     return np.array(held, SHARE)
+
+
+def _tres_of(job: Job, shares: list[NodeShare]) -> dict[str, float]:
+    tres = tres_of(
+        sum(share.cpus for share in shares),
+        sum(share.memory_mib for share in shares),
+        len(shares),
+        sum(share.gpus for share in shares),
+    )
+    for share in shares:
+        for name, amount in share.gres:
+            tres[f"gres/{name.lower()}"] = tres.get(f"gres/{name.lower()}", 0) + amount
+    return tres | {f"license/{name.lower()}": count for name, count in job.request.licenses}
 
 
 def _keepers_of_shared_gpus(jobs: Sequence[Job], ends_s: Ints) -> Counter[tuple[int, str]]:

@@ -1,14 +1,13 @@
 """The licences and limits that a job counts against."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import astuple
 
 from slurm_advisor.model.accounts import Accounts
 from slurm_advisor.model.cluster import Cluster, Limits, Qos
 from slurm_advisor.model.job import ArrayTasks
+from slurm_advisor.scheduler.tres import CPU, GPU, JOBS, MEM, NODE, Tres, totals_of
 
-Amounts = tuple[int, int, int, int, int]  # in the order of the fields of Limits
-_JOBS, _NODES = 0, 4
+Kind = tuple[str, bool]  # a TRES, and whether the cap is on its run minutes
 _LARGEST_CAP = 1 << 50
 
 
@@ -19,13 +18,15 @@ class Counters:
         self.capacities: list[int] = []
         self.limits: set[int] = set()  # the lanes of QOS and associations
         self.node_limits: set[int] = set()  # those of them that count distinct nodes
+        self.job_limits: set[int] = set()  # those that count jobs, and arrays' throttles
+        self.minute_limits: set[int] = set()
         self._cluster = cluster
         self._first_lane = len(cluster.nodes)
         self._lanes: dict[Hashable, int] = {}
         self._licenses = {each.name: each.total for each in cluster.licenses}
         self._enforced = cluster.scheduler.enforces_limits
         self._accounts = Accounts(cluster)
-        self._known: dict[tuple[str, str, str, str], list[tuple[int, int]]] = {}
+        self._known: dict[tuple[str, str, str, str], list[tuple[int, Kind]]] = {}
 
     def capacity(self, lane: int) -> int:
         return self.capacities[lane - self._first_lane]
@@ -41,25 +42,31 @@ class Counters:
     def throttle_uses(self, array: ArrayTasks | None) -> tuple[tuple[int, int], ...]:
         if not (array and array.throttle):
             return ()
-        return ((self._lane(("throttle", array.array_id), array.throttle), 1),)
+        lane = self._lane(("throttle", array.array_id), array.throttle)
+        self.job_limits.add(lane)
+        return ((lane, 1),)
 
     def limit_uses(
-        self, user: str, account: str, qos: str, partition: str, amounts: Amounts
+        self, user: str, account: str, qos: str, partition: str, tres: Tres
     ) -> list[tuple[int, int]]:
         if not self._enforced:
             return []
         owner = (user, account, qos, partition)
         if owner not in self._known:
             self._known[owner] = list(self._limits(*owner))
-            self.limits.update(lane for lane, _ in self._known[owner])
-            self.node_limits.update(lane for lane, kind in self._known[owner] if kind == _NODES)
-        return [(lane, amounts[kind]) for lane, kind in self._known[owner] if amounts[kind]]
+            for lane, (name, of_minutes) in self._known[owner]:
+                self.limits.add(lane)
+                if of_minutes or name in (NODE, JOBS):
+                    counted = self.node_limits if name == NODE else self.job_limits
+                    (self.minute_limits if of_minutes else counted).add(lane)
+        uses = ((lane, int(tres.get(name, 0))) for lane, (name, _) in self._known[owner])
+        return [use for use in uses if use[1]]
 
     def _limits(
         self, user: str, account: str, qos_name: str, partition: str
-    ) -> Iterator[tuple[int, int]]:
+    ) -> Iterator[tuple[int, Kind]]:
         """As in Slurm, the first QOS overrides the second, and either overrides associations."""
-        overridden: set[tuple[str, int]] = set()
+        overridden: set[tuple[str, Kind]] = set()
         both = self._accounts.qos_in_force(qos_name, partition)
         for qos in both:
             scopes = (
@@ -79,23 +86,29 @@ class Counters:
             for scope, limits in (("group", association.group), ("user", user_limits)):
                 for kind, cap in _caps(limits):
                     if (scope, kind) not in overridden:
-                        scaled = cap if kind == _JOBS else min(int(cap * factor), _LARGEST_CAP)
+                        scaled = cap if kind[0] == JOBS or kind[1] else int(cap * factor)
                         yield self._lane((association, scope, kind, scaled), scaled), kind
 
-    def _absolute(self, qos: Qos, kind: int, cap: int) -> int:
+    def _absolute(self, qos: Qos, kind: Kind, cap: int) -> int:
         """Under the flag Relative a cap is a percentage: of its partition, or of the cluster."""
-        if kind == _JOBS or "Relative" not in qos.flags:
+        if kind[0] == JOBS or kind[1] or "Relative" not in qos.flags:
             return cap
         own = next((set(p.nodes) for p in self._cluster.partitions if p.qos == qos.name), None)
         nodes = (node for node in self._cluster.nodes if own is None or node.name in own)
-        return cap * sum((0, n.cpus, n.memory_mib, n.gpus, 1)[kind] for n in nodes) // 100
+        return cap * (totals_of(nodes)[kind[0]] or _LARGEST_CAP) // 100
 
     def _lane(self, key: Hashable, capacity: int) -> int:
         if key not in self._lanes:
             self._lanes[key] = self._first_lane + len(self.capacities)
-            self.capacities.append(capacity)
+            self.capacities.append(min(capacity, _LARGEST_CAP))
         return self._lanes[key]
 
 
-def _caps(limits: Limits) -> Iterator[tuple[int, int]]:
-    return ((kind, cap) for kind, cap in enumerate(astuple(limits)) if cap is not None)
+def _caps(limits: Limits) -> Iterator[tuple[Kind, int]]:
+    """A cap on run minutes comes in seconds."""
+    named = (limits.jobs, limits.cpus, limits.memory_mib, limits.gpus, limits.nodes)
+    for name, cap in (*zip((JOBS, CPU, MEM, GPU, NODE), named, strict=True), *limits.tres):
+        if cap is not None:
+            yield (name.lower(), False), cap
+    for name, minutes in limits.run_minutes:
+        yield (name.lower(), True), 60 * minutes

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slurm_advisor.compiled import Flags, Ints, Table
+from slurm_advisor.formats.gres import SHARED
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.job import Request
@@ -23,10 +24,12 @@ from slurm_advisor.scheduler.shapes import (
 from slurm_advisor.scheduler.tables import (
     CLOSURE,
     COUNT,
+    CPUS,
     GPUS,
     JOB,
     LANE,
     MEMORY,
+    NEVER,
     OPTION,
     PARTITION,
     RESOURCES,
@@ -36,6 +39,7 @@ from slurm_advisor.scheduler.tables import (
     counted,
 )
 from slurm_advisor.scheduler.timeline import BEGINNING
+from slurm_advisor.scheduler.tres import BILLING, GPU, Tres, billing_of, totals_of, tres_of
 
 
 class NodeCandidates(NamedTuple):
@@ -45,7 +49,6 @@ class NodeCandidates(NamedTuple):
     first_option: int
     end_option: int
     fits: bool  # on the usable nodes, when they are empty
-    fewest_nodes: int = 1
 
 
 def fill_requests(jobs: Table, candidates_list: Sequence[NodeCandidates]) -> None:
@@ -79,7 +82,9 @@ class MachineBuilder:
         self._members: list[Ints] = [np.zeros(0, np.int64)]
         self._member_spans: dict[bytes, tuple[int, int]] = {}
         self._member_count = 0
-        self._options: list[tuple[int, int, int, int, int]] = []
+        self._options: list[tuple[int, int, int, int, int, float]] = []
+        self.option_tres: list[Tres] = []
+        self._gpu_mixes: dict[tuple[int, int], dict[str, float]] = {}
         self._uses: list[tuple[int, int]] = []
         self._candidates_list: dict[
             tuple[Request, tuple[tuple[int, int], ...]], NodeCandidates
@@ -115,28 +120,59 @@ class MachineBuilder:
             if fits := any(map(len, hosts)):
                 break
         first = len(self._options)
-        for (partition, offset, _), nodes in zip(choices, hosts, strict=True):
-            tier = self._cluster.partitions[partition].tier
-            self._options.append((partition, *self._span(nodes), tier, offset))
         counts = (fewest_nodes(shape, self._node_lanes, each) for each in hosts if len(each))
-        return NodeCandidates(
-            shape, first, len(self._options), fits, min(counts, default=shape.nodes)
-        )
+        fewest = min(counts, default=shape.nodes)
+        for (index, offset, _), nodes in zip(choices, hosts, strict=True):
+            partition, tres = (
+                self._cluster.partitions[index],
+                self._tres(request, shape, nodes, fewest),
+            )
+            billing = billing_of(
+                {**tres, **self._gpus_by_type(tres, nodes)}, partition, self._cluster.scheduler
+            )
+            self._options.append((index, *self._span(nodes), partition.tier, offset, billing))
+            self.option_tres.append({**tres, BILLING: billing})
+        return NodeCandidates(shape, first, len(self._options), fits)
+
+    def _tres(self, request: Request, shape: Shape, hosts: Ints, nodes: int) -> Tres:
+        """An exclusive job is charged for all the CPUs of its nodes, here the smallest."""
+        cpus, per_node = shape.cpus, shape.per_node
+        memory_mib = per_node[MEMORY] * nodes + shape.cpu_memory * cpus
+        if len(hosts) and (shape.exclusive or shape.whole_memory):
+            least = (self._node_lanes["amounts"][hosts, : MEMORY + 1].min(axis=0) * nodes).tolist()
+            cpus = max(cpus, least[CPUS] * shape.exclusive)
+            memory_mib = max(memory_mib, least[MEMORY] * shape.whole_memory)
+        tres = tres_of(cpus, memory_mib, nodes, per_node[GPUS] * nodes)
+        tres |= {f"license/{name.lower()}": count for name, count in request.licenses}
+        if request.gpu_type:
+            tres[f"{GPU}:{request.gpu_type.lower()}"] = tres[GPU]
+        return tres | {f"gres/{name}": request.shards * nodes for name in SHARED if request.shards}
+
+    def _gpus_by_type(self, tres: Tres, hosts: Ints) -> Tres:
+        """A job that names no type is billed for the mix that its nodes have."""
+        if not tres[GPU] or any(name.startswith(f"{GPU}:") for name in tres):
+            return {}
+        if (span := self._span(hosts)) not in self._gpu_mixes:
+            totals = totals_of(self._cluster.nodes[node] for node in hosts)
+            typed = (name for name in totals if name.startswith(f"{GPU}:"))
+            self._gpu_mixes[span] = {name: totals[name] / max(1, totals[GPU]) for name in typed}
+        return {name: part * tres[GPU] for name, part in self._gpu_mixes[span].items()}
 
     def without_nodes(self, candidates: NodeCandidates) -> NodeCandidates:
         """Keep a job's place in line in its partitions, but let no plan book it."""
         if candidates not in self._stopped:
-            first, options = (
-                len(self._options),
-                self._options[candidates.first_option : candidates.end_option],
-            )
-            self._options += [
-                (partition, 0, 0, tier, offset) for partition, _, _, tier, offset in options
-            ]
+            first, own = len(self._options), slice(candidates.first_option, candidates.end_option)
+            self._options += [(option[0], 0, 0, *option[3:]) for option in self._options[own]]
+            self.option_tres += self.option_tres[own]
             self._stopped[candidates] = candidates._replace(
                 first_option=first, end_option=len(self._options)
             )
         return self._stopped[candidates]
+
+    def billing(self, tres: Tres, partition: str) -> float:
+        index = self.partition_index.get(partition)
+        known = None if index is None else self._cluster.partitions[index]
+        return billing_of(tres, known, self._cluster.scheduler)
 
     def _as_granted(self, request: Request, partitions: tuple[tuple[int, int], ...]) -> Request:
         if not self._has_memory:
@@ -155,16 +191,8 @@ class MachineBuilder:
         licenses: tuple[tuple[str, int], ...],
     ) -> tuple[tuple[int, int], ...]:
         """Return what a job takes of each counter. `owner` is user, account, QOS and partition."""
-        shape = candidates.shape
-        memory = shape.per_node[MEMORY] * shape.nodes + shape.cpu_memory * shape.cpus
-        amounts = (
-            1,
-            shape.cpus,
-            memory,
-            shape.per_node[GPUS] * shape.nodes,
-            candidates.fewest_nodes,
-        )
-        return (*self.counters.limit_uses(*owner, amounts), *self.counters.license_uses(licenses))
+        limits = self.counters.limit_uses(*owner, self.option_tres[candidates.first_option])
+        return (*limits, *self.counters.license_uses(licenses))
 
     def uses(self, uses: tuple[tuple[int, int], ...]) -> tuple[int, int]:
         """Return the rows of these needs in `Machine.uses`."""
@@ -181,6 +209,10 @@ class MachineBuilder:
         lanes["amounts"][len(self._node_lanes) :, COUNT] = self.counters.capacities
         lanes["is_limit"][list(self.counters.limits)] = True
         lanes["counts_nodes"][list(self.counters.node_limits)] = True
+        lanes["counts_jobs"][list(self.counters.job_limits)] = True
+        lanes["counts_minutes"][list(self.counters.minute_limits)] = True
+        lanes["reserved_s"] = NEVER
+        np.minimum.at(lanes["reserved_s"], closures["lane"], closures["start_s"])
         inside = np.array(self._in_partition, float).reshape(len(spans), len(self._node_lanes))
         return Machine(
             lanes=lanes,

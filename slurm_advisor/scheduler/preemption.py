@@ -1,34 +1,70 @@
-"""Preemption by requeue: the victim loses its work and waits again."""
+"""Preemption by requeue, where the victim loses its work and waits again, and by cancel."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.compiled import Flags, Ints, Row, leaf, variable
-from slurm_advisor.model.cluster import Scheduler
-from slurm_advisor.scheduler.backfill_plan import apply_slot
-from slurm_advisor.scheduler.passes import is_limited, start_now
-from slurm_advisor.scheduler.state import ClusterState, commit_trial, enqueue, stop
-from slurm_advisor.scheduler.tables import NEVER, RESOURCES
+from slurm_advisor.compiled import Flags, Ints, Row, Table, inner, leaf, variable
+from slurm_advisor.model.cluster import Cluster, Scheduler
+from slurm_advisor.scheduler.backfill_plan import apply_slot, unbook
+from slurm_advisor.scheduler.line import Line
+from slurm_advisor.scheduler.passes import backfill_pass, main_pass
+from slurm_advisor.scheduler.sorting import shell_sort
+from slurm_advisor.scheduler.state import (
+    MOST_JOBS,
+    ClusterState,
+    commit_trial,
+    enqueue,
+    release_children,
+    stop,
+)
+from slurm_advisor.scheduler.tables import NEVER, RESOURCES, PassRules, record
 from slurm_advisor.scheduler.timeline import least_free
-from slurm_advisor.scheduler.workload import Workload
+
+REQUEUE_DELAY_S = 121  # Slurm lets the job's credential expire first
+_CLASS = record("rank tier", flags="cancels leads")
 
 
-def preemption_classes(workload: Workload, scheduler: Scheduler) -> tuple[Ints, Flags]:
-    """Return each job's class, and which classes may requeue which; empty where none may."""
-    cluster = workload.cluster
-    classes = workload.machine.options["partition"][workload.jobs["first_option"]]
-    table = np.zeros((0, 0), bool)
-    if scheduler.preempt_type == "partition_prio":
-        tiers = np.array([each.tier for each in cluster.partitions])
-        requeues = np.array(["requeue" in each.preempt_mode for each in cluster.partitions])
-        table = (tiers[:, None] > tiers) & requeues & workload.machine.overlap
-    elif scheduler.preempt_type == "qos":
-        classes, table = workload.qos, np.zeros((len(cluster.qos) + 1,) * 2, bool)
+class Preemption(NamedTuple):
+    """A *class* is a partition, or else a QOS. Of classes with the same victims, one `leads`."""
+
+    classes: Table
+    victims: Flags  # by the classes of the waiting job and of the running one
+    covers: Flags  # whether the first class may preempt all that the second may
+    by_partition: bool
+    queue: Ints  # from here on, scratch space
+    lifted: Ints
+
+
+_NO_PAIRS, _NO_JOBS = np.zeros((0, 0), bool), np.zeros(0, np.int64)
+NO_PREEMPTION = Preemption(np.zeros(0, _CLASS), _NO_PAIRS, _NO_PAIRS, False, _NO_JOBS, _NO_JOBS)
+
+
+def preemption_of(cluster: Cluster, scheduler: Scheduler, jobs: int) -> Preemption:
+    """A QOS that the cluster lacks has the class after the last."""
+    by_partition = scheduler.preempt_type == "partition_prio"
+    if by_partition:
+        modes = [each.preempt_mode for each in cluster.partitions]
+        ranks = np.array([each.tier for each in cluster.partitions])
+        victims = ranks[:, None] > ranks
+    else:
+        modes = [*(qos.preempt_mode or scheduler.preempt_mode for qos in cluster.qos), ""]
+        ranks = np.array([*(qos.priority for qos in cluster.qos), 0])
+        victims = np.zeros((len(ranks),) * 2, bool)
         for row, qos in enumerate(cluster.qos):
-            for column, victim in enumerate(cluster.qos):
-                mode = victim.preempt_mode or scheduler.preempt_mode
-                table[row, column] = "requeue" in mode and victim.name in qos.preempts
-        table &= ~_reachable(table).T  # Slurm refuses a loop, which would never end
-    return classes, table if table.any() else np.zeros((0, 0), bool)
+            victims[row, :-1] = [other.name in qos.preempts for other in cluster.qos]
+        victims &= ~_reachable(victims).T  # Slurm refuses a loop, which would never end
+    victims &= ["requeue" in mode or "cancel" in mode for mode in modes]
+    if not (scheduler.preempt_type and victims.any()):
+        return NO_PREEMPTION
+    classes = np.zeros(len(ranks), _CLASS)
+    classes["rank"] = np.unique(ranks, return_inverse=True)[1]
+    classes["cancels"] = ["cancel" in mode for mode in modes]
+    by_rank = ranks.argsort(kind="stable")
+    leaders = by_rank[np.unique(victims[by_rank], axis=0, return_index=True)[1]]
+    classes["tier"], classes["leads"][leaders] = ranks * by_partition, victims[leaders].any(axis=1)
+    covers = np.asarray((victims[:, None] >= victims).all(axis=2))
+    return Preemption(classes, victims, covers, by_partition, *np.zeros((2, jobs), np.int64))
 
 
 def _reachable(edges: Flags) -> Flags:
@@ -38,52 +74,96 @@ def _reachable(edges: Flags) -> Flags:
     return reach
 
 
-@leaf
-def preempt(state: ClusterState, preempts: Flags, depth: int) -> int:
-    """Start waiting jobs at the cost of running ones, and return how many.
+@inner
+def preempt_one(
+    state: ClusterState,
+    preemption: Preemption,
+    rules: PassRules,
+    line: Line,
+    partitions: Table,
+    depth: int,
+) -> bool:
+    """Make a pass as if the victims were gone, and start its first job at their cost.
 
-    As in the main scheduler, the first job of a class that cannot start stops the rest of it.
+    It is a main pass of that `depth`, or with 0 one of backfill.
     """
-    clock, position, started, stopped = state.clock[0], 0, 0, 0
-    now_s = clock.now_s
-    while position < min(depth, clock.waiting):
-        index = state.queue[position]
-        kind = state.facts[index].preempt_class
-        if is_limited(state.timeline, state.jobs[index], now_s):
-            position += 1  # a limit is no reason to preempt, nor to hold up others
-        elif stopped >> kind % 63 & 1 or not _displace(state, preempts[kind], index):
-            stopped |= 1 << kind % 63
-            position += 1
+    timeline, trial, jobs, now_s = state.timeline, state.trial, state.jobs, state.clock[0].now_s
+    for kind in range(len(preemption.classes)):
+        queue = preemption.queue[: _list_preemptors(state, preemption, kind)]
+        lifted = preemption.lifted[: _lift_victims(state, preemption, kind) if len(queue) else 0]
+        if len(lifted) == 0:
+            continue
+        line.cursor[0].least_tier = preemption.classes[kind].tier
+        if depth:
+            main_pass(timeline, trial, jobs, queue, rules, now_s, line, partitions, depth)
         else:
-            started += 1
-    return started
+            backfill_pass(timeline, trial, jobs, queue, rules, now_s, line)
+        line.cursor[0].least_tier, first = 0, 0
+        while first < trial.size[0] and trial.slots[first].start_s > now_s:
+            first += 1
+        unbook(timeline, trial, min(first + 1, trial.size[0]))
+        started = commit_trial(state)
+        _put_back(state, preemption, lifted)
+        if started:
+            return True
+    return False
 
 
-@leaf
-def _displace(state: ClusterState, victims: Flags, index: int) -> bool:
-    clock, timeline, booked = state.clock[0], state.timeline, state.booked
-    running, may_preempt = state.running[: clock.running], False
-    for is_victim in victims:
-        may_preempt |= is_victim
-    if not may_preempt:
-        return False
-    if start_now(timeline, state.trial, state.jobs, index, clock.now_s):
-        commit_trial(state)  # an earlier victim left enough room
-        return True
-    for other in running:
-        if victims[state.facts[other].preempt_class]:
-            apply_slot(timeline, booked.shares, booked.slots[other], variable(1))
-    fits = start_now(timeline, state.trial, state.jobs, index, clock.now_s)
-    # Those that still fit beside it go back. The others are marked by having no start.
-    for other in running:
-        if victims[state.facts[other].preempt_class]:
-            if not fits or _has_room(state, booked.slots[other]):
-                apply_slot(timeline, booked.shares, booked.slots[other], variable(-1))
-            else:
-                state.jobs[other].start_s = NEVER
-    _requeue_marked(state)
-    commit_trial(state)
-    return fits
+@inner
+def _list_preemptors(state: ClusterState, preemption: Preemption, kind: int) -> int:
+    count = 0
+    for index in state.queue[: state.clock[0].waiting * preemption.classes[kind].leads]:
+        preemption.queue[count] = index
+        count += preemption.covers[state.facts[index].preempt_class, kind]
+    return count
+
+
+@inner
+def _class_running(state: ClusterState, preemption: Preemption, index: int) -> int:
+    if preemption.by_partition:
+        return int(state.timeline.options[state.booked.slots[index].option].partition)
+    return int(state.facts[index].preempt_class)
+
+
+@inner
+def _lift_victims(state: ClusterState, preemption: Preemption, kind: int) -> int:
+    """Take them off the timeline, and list them in the order in which Slurm spares them."""
+    count, booked = 0, state.booked
+    for index in state.running[: state.clock[0].running]:
+        own = _class_running(state, preemption, index)
+        if preemption.victims[kind, own]:
+            apply_slot(state.timeline, booked.shares, booked.slots[index], variable(1))
+            rank = (preemption.classes[own].rank << 20) + state.jobs[index].nodes
+            preemption.lifted[count] = -(rank * MOST_JOBS + index)
+            count += 1
+    shell_sort(preemption.lifted[:count])
+    for position in range(count):
+        preemption.lifted[position] = -preemption.lifted[position] % MOST_JOBS
+    return count
+
+
+@inner
+def _put_back(state: ClusterState, preemption: Preemption, lifted: Ints) -> None:
+    clock, booked = state.clock[0], state.booked
+    for index in lifted:
+        stays = _has_room(state, booked.slots[index])
+        apply_slot(state.timeline, booked.shares, booked.slots[index], variable(-1))
+        if stays:
+            continue
+        position, job, fact = variable(0), state.jobs[index], state.facts[index]
+        while state.running[position] != index:
+            position += 1
+        stop(state, position)
+        fact.preemptions += 1
+        if preemption.classes[_class_running(state, preemption, index)].cancels:
+            fact.end_s, state.finished[clock.finished] = clock.now_s, index
+            clock.finished, clock.ended = clock.finished + 1, clock.ended + 1
+            release_children(state, index)
+        else:
+            job.due_s, job.split = NEVER, True  # to the ledger it is a new job
+            job.begin_s = fact.accrues_s = clock.now_s + REQUEUE_DELAY_S
+            clock.restless_s = max(clock.restless_s, job.begin_s)
+            enqueue(state, index)
 
 
 @leaf
@@ -91,24 +171,7 @@ def _has_room(state: ClusterState, slot: Row) -> bool:
     now_s, timeline = state.clock[0].now_s, state.timeline
     for share in state.booked.shares[slot.first_share : slot.end_share]:
         lane = timeline.lanes[share.lane]
-        for kind in range(RESOURCES):
+        for kind in range(RESOURCES * lane.is_node):
             if least_free(lane, timeline.steps, now_s, now_s + 1, kind) < share.amounts[kind]:
                 return False
     return True
-
-
-@leaf
-def _requeue_marked(state: ClusterState) -> None:
-    position = variable(0)
-    while position < state.clock[0].running:
-        index = state.running[position]
-        if state.jobs[index].start_s != NEVER:
-            position += 1
-            continue
-        slot = state.booked.slots[index]
-        slot.end_share = slot.first_share  # already given back
-        stop(state, position)
-        state.facts[index].preemptions += 1
-        state.jobs[index].due_s = NEVER  # to the ledger it is a new job
-        enqueue(state, index)
-        position = variable(0)  # the heap has been reshuffled

@@ -1,5 +1,6 @@
 """Find a place on the cluster for what a past job asked, or say why there is none."""
 
+import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,11 +9,15 @@ from slurm_advisor.model.history import WHOLE_MEMORY
 from slurm_advisor.model.job import Request
 from slurm_advisor.scheduler.machine import MachineBuilder, NodeCandidates
 
-REQUEST_COLUMNS = ("cpus", "nodes", "memory_mib", "gpus", "exclusive", "constraint", "partition")
+REQUEST_COLUMNS = (
+    *("cpus", "nodes", "memory_mib", "gpus", "exclusive", "constraint"),
+    *("gpu_type", "shards", "licenses", "asked_partitions", "partition"),
+)
 
 _UNKNOWN_PARTITION = "name a partition that the cluster lacks, and may run in any"
-_NO_CONSTRAINT = "have a constraint that too few nodes meet, and run without it"
+_NO_CONSTRAINT = "have a constraint or a GPU type that too few nodes meet, and run without it"
 _OTHER_PARTITION = "do not fit their partition, and may run in any"
+_LICENSE = re.compile(r"([^,:*|]+)(?:[:*](\d{1,9}))?")
 
 Partitions = tuple[tuple[int, int], ...]
 
@@ -22,6 +27,8 @@ class Fit(NamedTuple):
     partition: str  # the first that it tries
     assumptions: tuple[str, ...] = ()
     refusal: str = ""
+    licenses: tuple[tuple[str, int], ...] = ()
+    lists: bool = False  # it names several partitions
 
 
 class Fitter:
@@ -39,9 +46,10 @@ class Fitter:
 
     def fit(self, *columns: Any) -> Fit:
         """Take one job's REQUEST_COLUMNS."""
-        request, named = _request(*columns[:-1]), self._named(columns[-1])
-        assumed = (_UNKNOWN_PARTITION,) if columns[-1] and not named else ()
-        own, loose = named or self._anywhere, replace(request, constraint="")
+        *asked_for, listed, used = columns
+        request, named = _request(*asked_for), self._named(f"{listed},{used}")
+        assumed = (_UNKNOWN_PARTITION,) if used and not named else ()
+        own, loose = named or self._anywhere, replace(request, constraint="", gpu_type="")
         for asked, partitions, also in (
             (request, own, ()),
             (loose, own, (_NO_CONSTRAINT,)),
@@ -50,13 +58,21 @@ class Fitter:
         ):
             candidates = self._builder.site(asked, partitions)
             if candidates.fits:
-                return Fit(candidates, self._partitions[partitions[0][0]].name, assumed + also)
+                first, lists = self._partitions[partitions[0][0]].name, partitions is named
+                return Fit(
+                    candidates,
+                    first,
+                    assumed + also,
+                    "",
+                    request.licenses,
+                    lists and len(named) > 1,
+                )
         return Fit(candidates, "", refusal=self._why_unfit(loose))
 
     def _named(self, names: str) -> Partitions:
         known = self._builder.partition_index
         named = [known[name] for name in dict.fromkeys(names.split(",")) if name in known]
-        named.sort(key=lambda index: -self._partitions[index].tier)
+        named.sort(key=lambda at: (-self._partitions[at].tier, -self._partitions[at].job_factor))
         return tuple((index, 0) for index in named)
 
     def _why_unfit(self, request: Request) -> str:
@@ -65,13 +81,21 @@ class Fitter:
         without_memory = replace(request, memory_per_node_mib=0, memory_per_cpu_mib=0)
         if self._builder.site(without_memory, self._anywhere).fits:
             return "more memory than the nodes have"
-        if self._builder.site(replace(without_memory, gpus=0), self._anywhere).fits:
+        if self._builder.site(replace(without_memory, gpus=0, shards=0), self._anywhere).fits:
             return "more GPUs than the nodes have"
         return "more CPUs than a node or a partition has"
 
 
 def _request(
-    cpus: int, nodes: int, memory_mib: int, gpus: int, exclusive: bool, constraint: str
+    cpus: int,
+    nodes: int,
+    memory_mib: int,
+    gpus: int,
+    exclusive: bool,
+    constraint: str,
+    gpu_type: str,
+    shards: int,
+    licenses: str,
 ) -> Request:
     cpus, nodes, memory = max(1, int(cpus)), int(nodes), max(0, int(memory_mib))
     return Request(
@@ -84,4 +108,7 @@ def _request(
         gpus=int(gpus),
         exclusive=bool(exclusive),
         constraint=constraint,
+        gpu_type=gpu_type if gpus else "",
+        shards=-(-int(shards) // max(1, nodes)),
+        licenses=tuple((name, int(count or 1)) for name, count in _LICENSE.findall(licenses)),
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from slurm_advisor.compiled import Floats, Ints, Table, kernel
+from slurm_advisor.compiled import Floats, Ints, Table, kernel, leaf
 
 
 @kernel
@@ -40,3 +40,18 @@ def filled(count: int, value: int) -> Ints:
     for index in range(count):
         values[index] = value
     return values
+
+
+@leaf
+def shell_sort(keys: Ints) -> None:
+    """Sort in place. It is quick where little has moved."""
+    gap = 1
+    while gap < len(keys) // 9:
+        gap = 3 * gap + 1
+    while gap:
+        for position in range(gap, len(keys)):
+            key, hole = keys[position], position
+            while hole >= gap and keys[hole - gap] > key:
+                keys[hole], hole = keys[hole - gap], hole - gap
+            keys[hole] = key
+        gap //= 3

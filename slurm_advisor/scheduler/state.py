@@ -1,6 +1,6 @@
 """The modelled cluster's state, and the three things that happen to a job."""
 
-from math import exp
+from math import expm1
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from slurm_advisor.scheduler.backfill_plan import (
     make_plan,
     most_shares,
 )
+from slurm_advisor.scheduler.line import places_of
 from slurm_advisor.scheduler.tables import CPUS, NEVER, NO_LINKS, SHARE, Machine, record
 from slurm_advisor.scheduler.timeline import BEGINNING, Timeline, make_timeline
 
@@ -33,16 +34,21 @@ CLOCK = record(
     "ranked_s event_s "
     # When a hook wants its turn, and a job at whose start the loop ends, or -1.
     "alarm_s watched "
-    # The last step made in this moment, its main pass's depth, and its starts and ends so far.
+    # Until when time alone may let a job start, so that the passes have to go on.
+    "restless_s "
+    # The last step made in this moment, its pass's depth, and its starts and ends so far.
     "step depth started ended",
 )
-# `fixed_priority` is the part that neither age nor usage changes.
-# `unmet` counts the jobs that it still waits for.
+# `fixed_priority` is the part that neither age nor usage changes. Age counts from `accrues_s`.
+# `unmet` counts the jobs that it still waits for. One that was `cancelled` only ever waited.
 FACT = record(
-    "run_s end_s tier_rank preempt_class preemptions unmet first_link", floats="fixed_priority"
+    "run_s end_s tier_rank preempt_class preemptions unmet first_link accrues_s rate",
+    floats="fixed_priority usage_factor",
+    flags="cancelled",
 )
-# `usage` is as of `settled_s`, in decayed CPU-seconds; `cpus` are in use now.
-ACCOUNT = record("cpus settled_s", floats="usage fair_share")
+# `usage` is as of `settled_s`, in decayed billing-seconds. `rate` is the bill of what runs now.
+ACCOUNT = record("rate settled_s", floats="usage fair_share")
+_RATE_UNIT = 1024  # rates are whole numbers, so that they return to exactly zero
 
 
 class PriorityWeights(NamedTuple):
@@ -86,7 +92,7 @@ def make_state(
     most_running = min(count, int(cpus[lanes["is_node"]].sum()))
     bookings = np.minimum(cpus, most_running) + reservations + 1
     timeline = make_timeline(machine, held, jobs["start_s"] + jobs["limit_s"], jobs, bookings)
-    trial = make_plan(timeline, jobs, min(count, most_running + reservations))
+    trial = make_plan(timeline, jobs, min(places_of(jobs), most_running + reservations))
     slots = np.zeros(count, SLOT)
     shares = np.empty(_set_aside_shares(jobs, slots, len(lanes), len(held)), SHARE)
     clock, facts = np.zeros(1, CLOCK), np.zeros(count, FACT)
@@ -94,7 +100,8 @@ def make_state(
     for field in ("main_s", "full_main_s", "backfill_s", "calc_s", "poll_s", "alarm_s"):
         clock[field] = NEVER
     clock["watched"] = -1
-    facts["run_s"] = runs_s
+    clock["restless_s"] = NEVER if lanes["counts_minutes"].any() else BEGINNING
+    facts["run_s"], facts["accrues_s"], facts["usage_factor"] = runs_s, jobs["eligible_s"], 1
     facts["tier_rank"] = np.unique(-jobs["tier"], return_inverse=True)[1].clip(max=127)
     links = np.sort(links, order="parent", kind="stable")
     facts["unmet"] = np.bincount(links["child"], minlength=count)
@@ -121,7 +128,6 @@ def _resume(state: ClusterState, held: Table) -> None:
     facts["end_s"] = jobs["start_s"] + facts["run_s"]
     state.running[:count] = facts["end_s"].argsort(kind="stable")  # which is a heap
     state.clock["arrived"] = state.clock["running"] = count
-    np.add.at(state.users["cpus"], jobs["user"], jobs["cpus"])
 
 
 @leaf
@@ -135,10 +141,10 @@ def _set_aside_shares(jobs: Table, slots: Table, lanes: int, total: int) -> int:
 
 @leaf
 def set_priority(job: Row, fact: Row, user: Row, weights: PriorityWeights, now_s: int) -> None:
-    age = min(1.0, (now_s - job.eligible_s) / weights.max_age_s)
+    age = min(1.0, max(0, now_s - fact.accrues_s) / weights.max_age_s)
     job.fair_share = user.fair_share
     own = fact.fixed_priority + weights.age * age + weights.fair_share * user.fair_share
-    job.priority = max(1, int(own))
+    job.priority = max(1, int(min(own, 2.0**_PRIORITY_BITS - 1)))
 
 
 @leaf
@@ -170,20 +176,27 @@ def enqueue(state: ClusterState, index: int) -> None:
 @inner
 def admit(state: ClusterState, ended: int) -> None:
     """Queue the jobs that arrive now, and those that waited for the last `ended` to finish."""
-    clock, jobs, facts, links = state.clock[0], state.jobs, state.facts, state.links
+    clock, jobs, facts = state.clock[0], state.jobs, state.facts
     while is_arrival_due(clock, jobs):
         jobs[clock.arrived].start_s = DEPENDENT
         if not facts[clock.arrived].unmet:
             enqueue(state, clock.arrived)
         clock.arrived += 1
     for parent in state.finished[clock.finished - ended : clock.finished]:
-        for link in links[facts[parent].first_link :]:
-            if link.parent != parent:
-                break
-            facts[link.child].unmet -= 1
-            if not facts[link.child].unmet and link.child < clock.arrived:
-                jobs[link.child].eligible_s = clock.now_s  # its age counts from here, as in Slurm
-                enqueue(state, link.child)
+        release_children(state, parent)
+
+
+@inner
+def release_children(state: ClusterState, parent: int) -> None:
+    clock = state.clock[0]
+    for link in state.links[state.facts[parent].first_link :]:
+        if link.parent != parent:
+            break
+        fact = state.facts[link.child]
+        fact.unmet -= 1
+        if not fact.unmet and link.child < clock.arrived:
+            state.jobs[link.child].eligible_s = fact.accrues_s = clock.now_s  # as in Slurm
+            enqueue(state, link.child)
 
 
 @leaf
@@ -200,8 +213,12 @@ def drop_started(state: ClusterState) -> None:
 def begin(state: ClusterState, index: int) -> None:
     """Start a job whose slot is already on the timeline."""
     clock, job, fact = state.clock[0], state.jobs[index], state.facts[index]
+    slot = state.booked.slots[index]
     job.start_s, job.factor, fact.end_s = clock.now_s, 0, clock.now_s + fact.run_s
-    charge(state.users[job.user], state.weights, clock.now_s, job.cpus)
+    if job.time_min_s:
+        job.limit_s, fact.end_s = slot.until_s - clock.now_s, min(fact.end_s, slot.until_s)
+    fact.rate = int(state.timeline.options[slot.option].billing * fact.usage_factor * _RATE_UNIT)
+    charge(state.users[job.user], state.weights, clock.now_s, fact.rate)
     clock.running += 1
     _place_in_heap(state.running, state.facts, clock.running, clock.running - 1, index)
 
@@ -212,7 +229,7 @@ def stop(state: ClusterState, position: int) -> int:
     clock, index = state.clock[0], int(state.running[position])
     job = state.jobs[index]
     apply_slot(state.timeline, state.booked.shares, state.booked.slots[index], variable(1))
-    charge(state.users[job.user], state.weights, clock.now_s, -job.cpus)
+    charge(state.users[job.user], state.weights, clock.now_s, -state.facts[index].rate)
     clock.running -= 1
     if position < clock.running:
         last = state.running[clock.running]
@@ -243,13 +260,13 @@ def _place_in_heap(heap: Ints, facts: Table, size: int, hole: int, index: int) -
 
 
 @leaf
-def charge(user: Row, weights: PriorityWeights, now_s: int, more_cpus: int) -> None:
-    """Bring a user's decayed usage up to now, then change the CPUs that they hold."""
-    if user.usage or user.cpus:
-        kept = exp(-weights.decay_per_s * (now_s - user.settled_s))
-        user.usage = user.usage * kept + user.cpus * (1 - kept) / weights.decay_per_s
+def charge(user: Row, weights: PriorityWeights, now_s: int, more: int) -> None:
+    """Bring a user's decayed usage up to now, then change the rate at which it grows."""
+    if user.usage or user.rate:
+        lost = -expm1(-weights.decay_per_s * (now_s - user.settled_s))
+        user.usage += (user.rate / _RATE_UNIT / weights.decay_per_s - user.usage) * lost
     user.settled_s = now_s
-    user.cpus += more_cpus
+    user.rate += more
 
 
 @leaf
@@ -284,7 +301,7 @@ def copy_slot(source: BackfillPlan, slot: Row, target: BackfillPlan) -> None:
     """Copy a slot and its shares to its job's own place."""
     kept = target.slots[slot.job]
     kept.start_s, kept.from_s, kept.until_s = slot.start_s, slot.from_s, slot.until_s
-    kept.end_share = kept.first_share
+    kept.option, kept.end_share = slot.option, kept.first_share
     for share in range(slot.first_share, slot.end_share):
         target.shares[kept.end_share] = source.shares[share]
         kept.end_share += 1

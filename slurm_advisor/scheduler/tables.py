@@ -34,14 +34,16 @@ def counted(amount: int) -> Amounts:
     return (amount, *[0] * (RESOURCES - 1))
 
 
-# A limit that `counts_nodes` keeps a list of stays in place of steps. The last three are scratch.
+# A node is `withdrawn` while it has `outages`, and next in a reservation at `reserved_s`.
+# A limit that `counts_nodes` keeps a list of stays in place of steps. One that `counts_minutes` is
+# on amounts times the seconds left. `mark`, `room` and `spare` are scratch.
 LANE = record(
-    "first_step end_step first_stay mark room spare",
+    "first_step end_step first_stay outages reserved_s mark room spare",
     vectors="amounts",
-    flags="pool withdrawn is_node is_limit counts_nodes",
+    flags="pool withdrawn is_node is_limit counts_nodes counts_jobs counts_minutes",
 )
-# One partition that a job may run in, with the nodes there that suit it.
-OPTION = record("partition first_member end_member tier priority_offset")
+# One partition that a job may run in, with the nodes there that suit it and its bill for a second.
+OPTION = record("partition first_member end_member tier priority_offset", floats="billing")
 PARTITION = record("first_member end_member", flags="closed")
 USE = record("lane amount")
 # What a job holds on one lane. `job` indexes the running jobs.
@@ -63,6 +65,9 @@ JOB = record(
     "user name eligible_s start_s tier priority qos_rank factor "
     # The number of its array, from 1, if it is a task. One that is `split` has a record of its own.
     "array "
+    # It is not tried before `begin_s`, and reserves nothing with a priority below `threshold`.
+    # One that `lists` partitions has a place in each. `taken` is a pass's scratch.
+    "begin_s threshold time_min_s "
     # From the ledger. `searched_factor` is -1 unless a critical path changed its factor.
     "due_s searched_factor "
     # Filled in by each round: the predicted run time, its rank, the last rank that it may not
@@ -70,7 +75,7 @@ JOB = record(
     "run_s rank barrier deadline_s",
     vectors="per_node",
     floats="fair_share weight",
-    flags="spreads exclusive whole_memory movable guarded split",
+    flags="spreads exclusive whole_memory movable guarded split lists never_reserves taken",
 )
 
 
@@ -94,7 +99,14 @@ class PassRules(NamedTuple):
     reservations: int  # EASY backfill is 1
     window_s: int
     resolution_s: int
-    whole_nodes: bool
+    whole_nodes: bool  # as Slurm does it: also its ways with arrays and lists of partitions
+    partition_depth: int = NEVER
+    user_partition_depth: int = NEVER
+    starts: int = NEVER
+    array_reservations: int = NEVER
+    partition_reservations: int = NEVER
+    reserves_after_s: int = 0  # of waiting
+    ends_round_up: bool = False
 
 
 class Queue(NamedTuple):

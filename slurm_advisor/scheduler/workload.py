@@ -1,24 +1,45 @@
 """A history as jobs to submit to the model."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slurm_advisor.compiled import Flags, Ints, Table
+from slurm_advisor.compiled import Flags, Floats, Ints, Table
+from slurm_advisor.model.accounts import Accounts
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.codes import codes_of
-from slurm_advisor.model.history import History
+from slurm_advisor.model.history import UNKNOWN, History
 from slurm_advisor.model.job import ArrayTasks
 from slurm_advisor.scheduler.machine import MachineBuilder, fill_requests
+from slurm_advisor.scheduler.record import (
+    ends_of,
+    links_of,
+    preempted_runs,
+    usage_at,
+    window_start_s,
+)
 from slurm_advisor.scheduler.requests import REQUEST_COLUMNS, Fit, Fitter
 from slurm_advisor.scheduler.tables import COUNT, JOB, NEVER, NO_LINKS, UNLIMITED_S, Machine
+from slurm_advisor.scheduler.tres import Tres
 
 JITTER_S = 30
-_BY_JOB = ("jobs", "true_runs_s", "rows", "qos", "qos_names")
+_BY_JOB = (
+    "jobs",
+    "true_runs_s",
+    "rows",
+    "qos",
+    "qos_names",
+    "partition_names",
+    "nices",
+    "usage_factors",
+    "cancels_s",
+    "recorded_waits_s",
+)
+_LONGEST_OUTAGE_S = 30 * 86_400  # past the end of the record
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,10 +54,21 @@ class Workload:
     users: list[tuple[str, str]]  # name and account
     qos: Ints  # each job's index into `cluster.qos`, or its length for none
     qos_names: NDArray[np.object_]  # each job's, which the cluster may not define
+    partition_names: NDArray[np.object_]  # as recorded
+    nices: Ints
+    usage_factors: Floats  # on the billing of the option that it starts in
+    cancels_s: Ints  # when a job that only waited leaves the queue; NEVER for the others
+    recorded_waits_s: Ints  # UNKNOWN where the record has none
     throttles: Ints  # by `jobs["array"]`
+    option_tres: Sequence[Tres]  # by `machine.options`
     skipped: Mapping[str, int]
     adjusted: Mapping[str, int] = field(default_factory=dict)  # jobs kept, by what we assumed
     links: Table = field(default_factory=lambda: NO_LINKS)
+    usage: Mapping[tuple[str, str], float] = field(default_factory=dict)  # by user, at `usage_s`
+    usage_s: int = 0
+    since_s: int | None = None  # up to which all goes as recorded
+    # Jobs that load the cluster but are not measured: they still ran, or only waited.
+    background: "Workload | None" = None
 
     def jittered(self, seed: int) -> Self:
         """Move each submission by up to JITTER_S either way. An array moves as one."""
@@ -61,79 +93,152 @@ class Workload:
             **{name: getattr(self, name).take(chosen) for name in _BY_JOB},
         )
 
+    def with_background(self) -> tuple["Workload", Ints]:
+        """Return all the jobs of its span of time, and where its own are among them."""
+        other, arrivals_s = self.background, self.jobs["eligible_s"]
+        if other is None:
+            return self, np.arange(len(self.jobs))
+        both = {name: _joined(getattr(self, name), getattr(other, name)) for name in _BY_JOB}
+        joined = replace(self, background=None, **both)
+        order = joined.jobs["eligible_s"].argsort(kind="stable")
+        meets = (joined.jobs["eligible_s"] <= arrivals_s[-1]) & (joined.cancels_s > arrivals_s[0])
+        order = order[meets[order]]
+        return joined.with_jobs(order), np.flatnonzero(order < len(self.jobs))
+
+
+def _joined(some: Table, others: Table) -> Table:
+    return np.concatenate((some, others), dtype=some.dtype)
+
 
 def workload_of(history: History, cluster: Cluster, since_s: int | None = None) -> Workload:
     """Keep the jobs that ran and fit the cluster, and count the others by reason.
 
     Up to `since_s` all goes as recorded: jobs start when they did, and the others wait.
     """
-    cluster = _whole(cluster)
+    record_end_s = int(max(ends_of(history).max(initial=0), history["eligible_s"].max(initial=0)))
+    cluster = _whole(cluster, record_end_s)
+    since_s = window_start_s(history) if since_s is None else since_s
     skipped: Counter[str] = Counter()
-    rows = history["eligible_s"].argsort(kind="stable")
+    lost, eligible_s = np.zeros(len(history), bool), history["eligible_s"]
+    if _preempts(cluster):
+        lost, eligible_s = preempted_runs(history)
+    rows, measured = eligible_s.argsort(kind="stable"), np.ones(len(history), bool)
 
-    def drop(unfit: Flags, why: str) -> Ints:
-        skipped[why] += int(unfit.sum())
-        return rows[~unfit]
+    def drop(unfit: Flags, why: str, but_load: Flags | bool = False) -> Ints:
+        skipped[why] += int((unfit & measured[rows]).sum())
+        measured[rows[unfit]] = False
+        return rows[~unfit | but_load]
 
-    rows = drop(~history["finished"][rows], "still pending or running")
-    rows = drop(history["run_s"][rows] < 0, "never started")
+    ran, finished = history["run_s"] > 0, history["finished"]
+    cancels_s = np.where(ran, NEVER, np.where(finished, history["cancelled_s"], record_end_s))
+    loads = ran | ((history["run_s"] < 0) & (cancels_s > eligible_s))
+    rows = drop(~finished[rows], "still pending or running", loads[rows])
+    rows = drop(history["run_s"][rows] < 0, "never started", loads[rows])
     rows = drop(history["run_s"][rows] == 0, "ran for no time")
+    rows = drop(lost[rows], "runs lost to preemption, which the model decides anew")
+    reserved = [each.reservation for each in cluster.outages if each.reservation]
+    rows = drop(
+        np.isin(history["reservation"][rows], np.array(reserved, object)), "ran in a reservation"
+    )
     builder = MachineBuilder(cluster)
     fitter = Fitter(builder, cluster)
     kinds, requests = codes_of(zip(*(history[c][rows] for c in REQUEST_COLUMNS), strict=True))
     fits = [fitter.fit(*request) for request in requests]
-    places = [fit.candidates for fit in fits]
     for why in dict.fromkeys(fit.refusal for fit in fits if fit.refusal):
         unfit = np.array([fit.refusal == why for fit in fits])[kinds]
         rows, kinds = drop(unfit, why), kinds[~unfit]
 
-    shapes = np.zeros(len(places), JOB)
-    fill_requests(shapes, places)
+    every = _workload(history, rows, cluster, builder, fits, kinds)
+    jobs, starts_s = every.jobs, history["start_s"][rows]
+    jobs["eligible_s"], every.cancels_s[:] = eligible_s[rows], cancels_s[rows]
+    every.recorded_waits_s[starts_s != UNKNOWN] = (starts_s - eligible_s[rows]).clip(0)[
+        starts_s != UNKNOWN
+    ]
+    if since_s is not None:
+        begins_s = np.where(starts_s == UNKNOWN, np.where(ran[rows], 0, since_s), starts_s)
+        jobs["begin_s"] = np.minimum(begins_s, since_s)
+    kept = rows
+    rows = drop(~_within_limits(jobs, every.machine), "larger than a QOS or association limit")
+    own, others = (
+        np.flatnonzero(measured[kept]),
+        np.flatnonzero(np.isin(kept, rows) & ~measured[kept]),
+    )
+    adjusted = _noted(history, kept[own])
+    for fit, count in zip(fits, np.bincount(kinds[own], minlength=len(fits)), strict=True):
+        adjusted.update(dict.fromkeys(fit.assumptions, int(count)))
+    first_s = int(jobs["eligible_s"].min(initial=record_end_s))
+    rates = every.machine.options["billing"][jobs["first_option"]] * every.usage_factors
+    owners = [every.users[user] for user in jobs["user"].tolist()] if cluster.usage_s else []
+    usage = usage_at(first_s, cluster, owners, history.where(kept), rates) if owners else {}
+    every = replace(
+        every, skipped=+skipped, adjusted=+adjusted, usage=usage, usage_s=first_s, since_s=since_s
+    )
+    background = every.with_jobs(others) if len(others) else None
+    return _with_dependencies(replace(every.with_jobs(own), background=background), history)
+
+
+def _workload(
+    history: History,
+    rows: Ints,
+    cluster: Cluster,
+    builder: MachineBuilder,
+    fits: list[Fit],
+    kinds: Ints,
+) -> Workload:
+    """Lay out these rows, each of which has one of the `fits`."""
+    shapes, qos_names = np.zeros(len(fits), JOB), history["qos"][rows]
+    fill_requests(shapes, [fit.candidates for fit in fits])
+    shapes["lists"] = [fit.lists for fit in fits]
     jobs = shapes.take(kinds)
     owners = zip(history["user"][rows], history["account"][rows], strict=True)
     jobs["user"], users = codes_of(owners)
     jobs["name"], _ = codes_of(history["name"][rows])
     known_qos = {qos.name: index for index, qos in enumerate(cluster.qos)}
-    qos = np.array([known_qos.get(name, len(known_qos)) for name in history["qos"][rows]], np.int64)
+    qos = np.array([known_qos.get(name, len(known_qos)) for name in qos_names], np.int64)
     jobs["array"], throttles = _arrays(history, rows)
-    if cluster.scheduler.enforces_limits or throttles.any():
-        _count_against_limits(builder, jobs, kinds, history["qos"][rows], users, fits, throttles)
+    _apply_site_rules(builder, cluster, jobs, kinds, qos_names, users, fits, throttles)
     machine = builder.build(now_s=0)
     jobs["tier"] = machine.options["tier"][jobs["first_option"]]
     _, qos_ranks = np.unique([*(each.priority for each in cluster.qos), 0], return_inverse=True)
-    jobs["qos_rank"] = qos_ranks[qos]
-    jobs["eligible_s"], jobs["due_s"], jobs["movable"] = history["eligible_s"][rows], NEVER, True
-    jobs["searched_factor"] = -1
+    jobs["qos_rank"], jobs["time_min_s"] = qos_ranks[qos], history["time_min_s"][rows]
+    jobs["due_s"], jobs["movable"], jobs["searched_factor"] = NEVER, True, -1
     jobs["limit_s"], runs_s = _limits_and_runs(history, rows, cluster, machine, jobs)
-    allowed = _within_limits(jobs, machine)
-    rows = drop(~allowed, "larger than a QOS or association limit")
-    jobs = jobs if allowed.all() else jobs[allowed]
-    adjusted = _noted(history, rows)
-    for fit, count in zip(fits, np.bincount(kinds[allowed], minlength=len(fits)), strict=True):
-        adjusted.update(dict.fromkeys(fit.assumptions, int(count)))
-    runs_s, qos = runs_s[allowed], qos[allowed]
-    return Workload(
-        cluster,
-        machine,
-        jobs,
-        runs_s,
-        rows,
-        users,
-        qos,
-        history["qos"][rows],
-        throttles,
-        +skipped,
-        +adjusted,
+    factors = np.array([*(each.usage_factor for each in cluster.qos), 1.0])[qos]
+    if not cluster.config and not any(each.billing_weights for each in cluster.partitions):
+        billed, rates = history["billing"][rows], machine.options["billing"][jobs["first_option"]]
+        factors *= np.where(billed > 0, billed / rates, 1)
+    by_job = history["nice"][rows], factors, np.full(len(rows), NEVER), np.full(len(rows), UNKNOWN)
+    tables = cluster, machine, jobs, runs_s, rows, users, qos, qos_names, history["partition"][rows]
+    return Workload(*tables, *by_job, throttles, builder.option_tres, {})
+
+
+def _with_dependencies(workload: Workload, history: History) -> Workload:
+    """A linked job arrives when it was submitted, and its parents then free it."""
+    links = links_of(history, workload.rows)
+    if not len(links):
+        return workload
+    children = links["child"]
+    workload.jobs["eligible_s"][children] = history["submit_s"][workload.rows[children]]
+    return replace(workload, links=links).with_jobs(
+        workload.jobs["eligible_s"].argsort(kind="stable")
     )
 
 
-def _whole(cluster: Cluster) -> Cluster:
-    """A snapshot's outages and reservations are of one moment, not of the whole history."""
+def _preempts(cluster: Cluster) -> bool:
+    modes = [cluster.scheduler.preempt_mode, *(each.preempt_mode for each in cluster.partitions)]
+    modes += [each.preempt_mode for each in cluster.qos]
+    return bool(cluster.scheduler.preempt_type) and any("requeue" in mode for mode in modes)
+
+
+def _whole(cluster: Cluster, record_end_s: int) -> Cluster:
+    """A snapshot's node states and reservations are of one moment, not of the whole history."""
     nodes = tuple(replace(node, usable=node.state != "future") for node in cluster.nodes)
     if not cluster.config and len({node.weight for node in nodes}) == 1:
         # With no weights to go by, fill small nodes first, as Slurm's manual advises.
         nodes = tuple(replace(node, weight=node.cpus) for node in nodes)
-    return replace(cluster, nodes=nodes, reservations=())
+    last_s = record_end_s + _LONGEST_OUTAGE_S
+    outages = tuple(replace(each, end_s=min(each.end_s, last_s)) for each in cluster.outages)
+    return replace(cluster, nodes=nodes, reservations=(), outages=outages)
 
 
 def _noted(history: History, rows: Ints) -> Counter[str]:
@@ -160,8 +265,9 @@ def _arrays(history: History, rows: Ints) -> tuple[Ints, Ints]:
     return arrays[1:], throttles
 
 
-def _count_against_limits(
+def _apply_site_rules(
     builder: MachineBuilder,
+    cluster: Cluster,
     jobs: Table,
     kinds: Ints,
     qos_names: Iterable[str],
@@ -173,19 +279,25 @@ def _count_against_limits(
     codes, keys = codes_of(
         zip(kinds.tolist(), jobs["user"].tolist(), qos_names, throttled, strict=True)
     )
-    spans = []
+    found, accounts = [], Accounts(cluster)
     for kind, user, qos, array in keys:
-        name, account = users[user]
-        needs = builder.needs(fits[kind].candidates, (name, account, qos, fits[kind].partition), ())
+        fit, (name, account) = fits[kind], users[user]
+        owner = name, account, qos, fit.partition
+        needs = builder.needs(fit.candidates, owner, fit.licenses)
         tasks = ArrayTasks(array, (), throttle=int(throttles[array]))
-        spans.append(builder.uses(needs + builder.counters.throttle_uses(tasks)))
-    jobs["first_use"], jobs["end_use"] = np.array(spans, np.int64).reshape(-1, 2)[codes].T
+        span = builder.uses(needs + builder.counters.throttle_uses(tasks))
+        found.append((*span, accounts.threshold(*owner), accounts.never_reserves(qos)))
+    columns = np.array(found, np.int64).reshape(-1, 4)[codes].T
+    jobs["first_use"], jobs["end_use"], jobs["threshold"], jobs["never_reserves"] = columns
 
 
 def _within_limits(jobs: Table, machine: Machine) -> Flags:
-    too_large = machine.uses["amount"] > machine.lanes["amounts"][machine.uses["lane"], COUNT]
-    so_far = np.concatenate(([0], too_large.cumsum()))
-    allowed: Flags = so_far[jobs["first_use"]] == so_far[jobs["end_use"]]
+    allowed, lanes = np.ones(len(jobs), bool), machine.lanes
+    for offset in range((jobs["end_use"] - jobs["first_use"]).max(initial=0)):
+        uses = machine.uses[np.minimum(jobs["first_use"] + offset, jobs["end_use"] - 1)]
+        seconds = np.where(lanes["counts_minutes"][uses["lane"]], jobs["limit_s"], 1)
+        too_large = uses["amount"] * seconds > lanes["amounts"][uses["lane"], COUNT]
+        allowed &= ~too_large | (jobs["first_use"] == jobs["end_use"])
     return allowed
 
 
@@ -193,7 +305,7 @@ def _limits_and_runs(
     history: History, rows: Ints, cluster: Cluster, machine: Machine, jobs: Table
 ) -> tuple[Ints, Ints]:
     """A run is cut at the limit that it asked for, but never at one that we guessed."""
-    asked_s, runs_s = history["limit_s"][rows], np.minimum(history["run_s"][rows], UNLIMITED_S)
+    asked_s, runs_s = history["limit_s"][rows], history["run_s"][rows].clip(1, UNLIMITED_S)
     longest_s = np.array([each.max_time_s or UNLIMITED_S for each in cluster.partitions])
     guessed_s = longest_s[machine.options["partition"][jobs["first_option"]]]
     guessed_s = np.where(guessed_s < runs_s, UNLIMITED_S, guessed_s)

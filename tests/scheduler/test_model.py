@@ -183,7 +183,7 @@ def by_qos(*cpus, mode="requeue", **settings):
 class TestPreemption:
     def test_the_victim_starts_over(self, make):
         cluster, low, high = make(4)
-        assert starts(cluster, job(0, 1000, 4, **low), job(50, 100, 4, **high)) == [150, 50]
+        assert starts(cluster, job(0, 1000, 4, **low), job(50, 100, 4, **high)) == [190, 50]
 
     def test_nothing_happens_without_requeue_or_between_equals(self, make):
         cluster, low, high = make(4, mode="off")
@@ -193,14 +193,14 @@ class TestPreemption:
     def test_takes_no_more_victims_than_it_needs(self, make):
         cluster, low, high = make(4)
         jobs = *[job(0, 1000, **low)] * 4, job(50, 100, 1, **high)
-        assert sorted(starts(cluster, *jobs)) == [0, 0, 0, 50, 150]
+        assert sorted(starts(cluster, *jobs)) == [0, 0, 0, 50, 190]
 
     def test_room_that_a_victim_left_is_used_first(self, make):
         cluster, low, high = make(1, 4)
         jobs = job(0, 1000, 1, **low), job(0, 1000, 4, **low)
         assert starts(cluster, *jobs, job(50, 100, 2, **high), job(50, 100, **high)) == [
             0,
-            150,
+            190,
             50,
             50,
         ]

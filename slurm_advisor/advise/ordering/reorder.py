@@ -200,9 +200,17 @@ def outcome_under(
     forecaster: Forecaster, queue: Queue, jobs: Table, factors: Ints, goal: Goal
 ) -> OrderForecast:
     order = order_under(jobs, factors)
+    _swap_factors(jobs, factors)
     starts_s = forecast(forecaster, jobs, order, queue.rules, queue.now_s)
+    _swap_factors(jobs, factors)
     measures = measure(jobs, starts_s, queue.users, np.empty((len(queue.users), 2)))
     return OrderForecast(factors, order, starts_s, measures, total_cost(jobs, starts_s, goal))
+
+
+@inner
+def _swap_factors(jobs: Table, factors: Ints) -> None:
+    for index in range(len(jobs)):
+        jobs[index].factor, factors[index] = factors[index], jobs[index].factor
 
 
 @inner
