@@ -96,6 +96,7 @@ class _Layout:
         )
         pending = self._pending_table(entries)
         machine, scheduler = self._builder.build(now_s), snapshot.cluster.scheduler
+        pending["size"] = machine.options["size"][pending["first_option"]]
         self._stop_at_limits(entries, pending, at_limits(machine, held, pending))
         waiters = {entry.job.user for entry in entries}
         dependents = [

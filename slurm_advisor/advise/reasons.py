@@ -27,7 +27,9 @@ class Reasons:
             )
         if decision.advised.factors[index] and not self._lifts.searched[index]:
             return "lifted to keep its place ahead of a critical-path job"
-        if decision.jobs[index]["deadline_s"] <= self._now_s:
+        if decision.jobs[index]["overdue_by_s"]:
+            return "overdue: Slurm alone would have started it long ago, so it goes first"
+        if decision.jobs[index]["shielded"]:
             return "has borne all the delay allowed, so no job is lifted past it"
         if decision.advised.factors[index]:
             if after_s > before_s:
@@ -66,6 +68,8 @@ def _of_search(lifts: Lifts) -> str:
     if not lifted:
         return "Slurm's order stands: no other order passed selection."
     jobs = f"{lifted} job{'s' * int(lifted > 1)}"
+    if not lifts.decision.weight:
+        return f"Lifting {jobs} brings the overdue to the front; no other order passed selection."
     if np.array_equal(lifts.searched, lifts.decision.jobs["factor"]):
         return f"The advice in force, on {jobs}, still beats Slurm's order and stays."
     return f"Lifting {jobs} beats Slurm's order on wait, response and fairness taken together."

@@ -1,5 +1,6 @@
 """A job in the live queue."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -88,3 +89,8 @@ class Job:
     allocation: tuple[NodeShare, ...] = ()
     deadline_s: int | None = None  # Slurm cancels it once it could no longer end by then
     cron: bool = False  # scrontab's
+
+
+def stem_of(name: str) -> str:
+    """Return what the names of a series of jobs share."""
+    return re.sub(r"\d+", "", name)

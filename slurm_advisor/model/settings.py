@@ -28,7 +28,7 @@ class OrderSettings:
     """The [order] table."""
 
     max_boosted_jobs: int = bounded(100, 0, 10_000)
-    max_delay_s: int = bounded(56 * 3600, 0, 365 * 86_400)
+    max_delay_s: int = bounded(365 * 86_400, 0, 365 * 86_400)
     window_jobs: int = bounded(64, 2, 1000)
     user_jobs: int = bounded(32, 1, 1000)
     forecast_jobs: int = bounded(200, 1, 2000)
@@ -43,6 +43,7 @@ class OrderSettings:
     lift_preemptors: bool = False
     never_lift: JobsOf = JobsOf()
     never_pass: JobsOf = JobsOf()
+    max_extra_wait_s: int = bounded(24 * 3600, 0, 365 * 86_400)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,9 +11,10 @@ from slurm_advisor.replay.interference import NodeUse
 from slurm_advisor.replay.names import IN_ORDER, ORDERED, OWN_SLURM, REFERENCE_SCHEDULERS
 from slurm_advisor.replay.ordered import OrderingHook
 from slurm_advisor.replay.reference_schedulers import run_reference
-from slurm_advisor.replay.slurm_model import Progress, Replay, SlurmModel, state_for
+from slurm_advisor.replay.slurm_model import Progress, Replay, SlurmModel
 from slurm_advisor.scheduler.event_loop import Timing, controller_for
 from slurm_advisor.scheduler.priority import weights_of
+from slurm_advisor.scheduler.site_model import state_for
 from slurm_advisor.scheduler.state import ClusterState
 from slurm_advisor.scheduler.tables import NEVER, UNLIMITED_S, PassRules
 from slurm_advisor.scheduler.workload import Workload

@@ -8,6 +8,7 @@ from slurm_advisor.compiled import Flags, Ints, Table, leaf
 from slurm_advisor.model.cluster import Scheduler
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.learner import Learner
+from slurm_advisor.replay.shadow_view import ShadowView
 from slurm_advisor.scheduler.backfill_plan import BackfillPlan
 from slurm_advisor.scheduler.outages import Outages
 from slurm_advisor.scheduler.passes import rules_of
@@ -33,6 +34,8 @@ class QueueView:
         self._learner = Learner(state, workload, settings.order.predictor, settings.history_days)
         self.predictor, self._people = self._learner.predictor, self._learner.people
         self._users = np.zeros(self._learner.users, USER)
+        most_s = settings.order.max_extra_wait_s
+        self.shadow = ShadowView(state, workload, scheduler, self._learner, most_s)
         self._held = np.empty(len(state.booked.shares), SHARE)
         self._arrays = np.zeros(len(workload.throttles), _ARRAY)
         self._arrays["throttle"], self._most_split = (
@@ -50,6 +53,7 @@ class QueueView:
             if len(runs):
                 _total(state.jobs, state.facts, runs, people, self._users, now_s, sign)
         self._last_s = now_s
+        self.shadow.catch_up(now_s, self._users)
 
         keys = np.empty(waiting, np.int64)
         set_keys(state.jobs, state.facts, state.queue[:waiting], keys, False)
@@ -72,7 +76,9 @@ class QueueView:
         if has_arrays:
             queue.pending["movable"] &= may_lift[:waiting]
         if len(queue.machine.uses):
-            queue.pending["movable"] &= ~at_limits(queue.machine, queue.held, queue.pending)
+            is_free = ~at_limits(queue.machine, queue.held, queue.pending)
+            queue.pending["movable"] &= is_free
+            queue.pending["overdue_s"] *= is_free  # no order would start it
         return queue, pending
 
 
@@ -94,7 +100,7 @@ def _total(
         job, end_s = jobs[index], facts[index].end_s
         user, kept = users[people[job.user]], sign * 0.5 ** ((now_s - end_s) / USAGE_HALF_LIFE_S)
         user.waited_s += kept * (job.start_s - job.eligible_s)
-        user.used_cpu_s += kept * (end_s - job.start_s) * job.cpus
+        user.used_cpu_s += kept * (end_s - job.start_s) * job.size
         user.runs += sign
         if not user.runs:
             user.waited_s = user.used_cpu_s = 0.0

@@ -42,6 +42,7 @@ def run_reference(
         min(count, MOST_PLANNED),
     )
     state.jobs["run_s"], state.jobs["weight"], state.jobs["barrier"] = state.jobs["limit_s"], 1, -1
+    state.jobs["size"] = state.jobs["cpus"]  # as in the papers
     clock, users = state.clock[0], np.zeros(len(workload.users), USER)
     seeds = np.random.default_rng(seed).integers(2**31, size=count + 1).tolist()
     for milestone in (*range(_REPORT_EVERY, count, _REPORT_EVERY), count):

@@ -90,14 +90,16 @@ class EventLoop:
     ) -> None:
         self.state, self.controller, self.hooks = state, controller, list(hooks)
 
-    def advance(self, until_finished: int) -> int:
-        """Run until the hooks have had a POLL, or as far as `advance` is DONE."""
+    def advance(self, until_finished: int, until_s: int = NEVER) -> int:
+        """Run until the hooks have had a POLL, until a time, or as far as `advance` is DONE."""
         clock, steps = self.state.clock[0], POLL | ALARM
         for hook in self.hooks:
             steps |= hook.steps
         while True:
-            clock["alarm_s"] = min((hook.alarm_s for hook in self.hooks), default=NEVER)
+            clock["alarm_s"] = min([until_s, *(hook.alarm_s for hook in self.hooks)])
             step = advance(self.state, self.controller, until_finished, steps)
+            if step == ALARM and clock["now_s"] >= until_s:
+                return step
             for hook in self.hooks:
                 if step & hook.steps or (step == ALARM and hook.alarm_s <= clock["now_s"]):
                     hook.at(step)

@@ -39,7 +39,17 @@ from slurm_advisor.scheduler.tables import (
     counted,
 )
 from slurm_advisor.scheduler.timeline import BEGINNING
-from slurm_advisor.scheduler.tres import BILLING, GPU, Tres, billing_of, totals_of, tres_of
+from slurm_advisor.scheduler.tres import (
+    BILLING,
+    CPU,
+    GPU,
+    MEM,
+    Scarcity,
+    Tres,
+    billing_of,
+    totals_of,
+    tres_of,
+)
 
 
 class NodeCandidates(NamedTuple):
@@ -82,7 +92,8 @@ class MachineBuilder:
         self._members: list[Ints] = [np.zeros(0, np.int64)]
         self._member_spans: dict[bytes, tuple[int, int]] = {}
         self._member_count = 0
-        self._options: list[tuple[int, int, int, int, int, float]] = []
+        self._options: list[tuple[int, int, int, int, int, float, float]] = []
+        self.scarcity = Scarcity(cluster)
         self.option_tres: list[Tres] = []
         self._gpu_mixes: dict[tuple[int, int], dict[str, float]] = {}
         self._uses: list[tuple[int, int]] = []
@@ -130,7 +141,8 @@ class MachineBuilder:
             billing = billing_of(
                 {**tres, **self._gpus_by_type(tres, nodes)}, partition, self._cluster.scheduler
             )
-            self._options.append((index, *self._span(nodes), partition.tier, offset, billing))
+            size = float(self.scarcity.size(tres[CPU], tres[MEM], tres[GPU], billing))
+            self._options.append((index, *self._span(nodes), partition.tier, offset, billing, size))
             self.option_tres.append({**tres, BILLING: billing})
         return NodeCandidates(shape, first, len(self._options), fits)
 

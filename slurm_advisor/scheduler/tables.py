@@ -43,7 +43,8 @@ LANE = record(
     flags="pool withdrawn is_node is_limit counts_nodes counts_jobs counts_minutes",
 )
 # One partition that a job may run in, with the nodes there that suit it and its bill for a second.
-OPTION = record("partition first_member end_member tier priority_offset", floats="billing")
+# `size` counts what is scarce, in CPUs: see `tres.Scarcity`.
+OPTION = record("partition first_member end_member tier priority_offset", floats="billing size")
 PARTITION = record("first_member end_member", flags="closed")
 USE = record("lane amount")
 # What a job holds on one lane. `job` indexes the running jobs.
@@ -53,16 +54,17 @@ CLOSURE = record("lane start_s end_s", vectors="amounts")
 # A job that waits for another to end.
 LINK = record("parent child")
 NO_LINKS = np.zeros(0, LINK)
-# Decayed totals over a user's finished jobs.
-USER = record("runs", "waited_s used_cpu_s")
+# Decayed totals over a user's finished jobs, by their size, and what the shadow says they weigh.
+USER = record("runs", "waited_s used_cpu_s weight")
 JOB = record(
     # The request. A job that spreads takes `cpus` in units of `task_cpus` from any nodes;
     # any other divides them evenly over `nodes`. `per_node` is all else that it takes on each.
     "cpus nodes task_cpus cpu_memory limit_s "
     "first_option end_option first_use end_use "
+    # `stem` numbers its name without the digits.
     # Its place in the queue. `priority` is Slurm's own, without our `factor`. No job may be
     # lifted past one of greater `qos_rank`, nor past one that is `guarded`.
-    "user name eligible_s start_s tier priority qos_rank factor "
+    "user name stem eligible_s start_s tier priority qos_rank factor "
     # The number of its array, from 1, if it is a task. One that is `split` has a record of its own.
     "array "
     # It is not tried before `begin_s`, and reserves nothing with a priority below `threshold`.
@@ -70,12 +72,16 @@ JOB = record(
     "begin_s threshold time_min_s "
     # From the ledger. `searched_factor` is -1 unless a critical path changed its factor.
     "due_s searched_factor "
+    # From the shadow: when it is to be brought to the front, or 0.
+    "overdue_s "
     # Filled in by each round: the predicted run time, its rank, the last rank that it may not
-    # pass, and the start past which our advice would delay it too long.
-    "run_s rank barrier deadline_s",
+    # pass, the start past which our advice would delay it too long, and the search's notes.
+    "run_s rank barrier deadline_s overdue_by_s group like likes",
     vectors="per_node",
-    floats="fair_share weight",
-    flags="spreads exclusive whole_memory movable guarded split lists never_reserves taken",
+    # `brevity` is the expected inverse of its run time, or 0. One that is `shielded` has waited so
+    # long that no job may pass it.
+    floats="fair_share weight size brevity",
+    flags="spreads exclusive whole_memory movable guarded split lists never_reserves taken shielded",
 )
 
 

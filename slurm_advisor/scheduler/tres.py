@@ -3,7 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from slurm_advisor.model.cluster import Node, Partition, Scheduler
+import numpy as np
+from numpy.typing import ArrayLike
+
+from slurm_advisor.compiled import Floats
+from slurm_advisor.model.cluster import Cluster, Node, Partition, Scheduler
 
 Tres = Mapping[str, float]
 JOBS, CPU, MEM, NODE, GPU, BILLING = "jobs", "cpu", "mem", "node", "gres/gpu", "billing"
@@ -33,3 +37,23 @@ def billing_of(tres: Tres, partition: Partition | None, scheduler: Scheduler) ->
         added = ("license/", "bb/", "gres/")
     largest = max((cost for name, cost in costs.items() if not name.startswith(added)), default=0)
     return largest + sum(cost for name, cost in costs.items() if name.startswith(added))
+
+
+class Scarcity:
+    """Sizes a job in CPUs: by the site's billing, or else by the most that it takes of anything."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        nodes = cluster.nodes
+        self._bills = any(each.billing_weights for each in cluster.partitions)
+        self._per_mib = sum(n.cpus for n in nodes if n.memory_mib) / max(
+            1, sum(n.memory_mib for n in nodes)
+        )
+        self._per_gpu = sum(n.cpus for n in nodes if n.gpus) / max(1, sum(n.gpus for n in nodes))
+
+    def size(
+        self, cpus: ArrayLike, memory_mib: ArrayLike, gpus: ArrayLike, billing: ArrayLike
+    ) -> Floats:
+        others = np.maximum(
+            np.multiply(memory_mib, self._per_mib), np.multiply(gpus, self._per_gpu)
+        )
+        return np.where(np.greater(billing, 0) & self._bills, billing, np.maximum(cpus, others))

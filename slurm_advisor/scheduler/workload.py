@@ -13,7 +13,7 @@ from slurm_advisor.model.accounts import Accounts
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import UNKNOWN, History
-from slurm_advisor.model.job import ArrayTasks
+from slurm_advisor.model.job import ArrayTasks, stem_of
 from slurm_advisor.scheduler.machine import MachineBuilder, fill_requests
 from slurm_advisor.scheduler.record import (
     ends_of,
@@ -192,12 +192,14 @@ def _workload(
     jobs = shapes.take(kinds)
     owners = zip(history["user"][rows], history["account"][rows], strict=True)
     jobs["user"], users = codes_of(owners)
-    jobs["name"], _ = codes_of(history["name"][rows])
+    jobs["name"], names = codes_of(history["name"][rows])
+    jobs["stem"] = codes_of(map(stem_of, names))[0][jobs["name"]]
     known_qos = {qos.name: index for index, qos in enumerate(cluster.qos)}
     qos = np.array([known_qos.get(name, len(known_qos)) for name in qos_names], np.int64)
     jobs["array"], throttles = _arrays(history, rows)
     _apply_site_rules(builder, cluster, jobs, kinds, qos_names, users, fits, throttles)
     machine = builder.build(now_s=0)
+    jobs["size"] = machine.options["size"][jobs["first_option"]]
     jobs["tier"] = machine.options["tier"][jobs["first_option"]]
     _, qos_ranks = np.unique([*(each.priority for each in cluster.qos), 0], return_inverse=True)
     jobs["qos_rank"], jobs["time_min_s"] = qos_ranks[qos], history["time_min_s"][rows]

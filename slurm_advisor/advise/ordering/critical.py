@@ -111,7 +111,7 @@ class _Line:
         if lenders.any():
             place = int(np.argmin(np.where(lenders, ahead, NEVER)))
             closed[place:] &= ahead[place:] < ahead[place]
-        closed |= ahead <= jobs["barrier"][job]
+        closed |= (ahead <= jobs["barrier"][job]) | (rivals & (jobs["overdue_by_s"][ahead] > 0))
         targets = rivals & own[ahead] & self._yields[ahead]
         targets[: np.flatnonzero(closed).max(initial=-1) + 1] = False
         targets[self._settings.forecast_jobs :] = False

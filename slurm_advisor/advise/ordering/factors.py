@@ -78,9 +78,8 @@ def are_allowed(
     options: Table,
     overlap: Flags,
     most: int,
-    now_s: int,
 ) -> bool:
-    """Say whether these factors lift some job, but none too high or past an overdue rival."""
+    """Say whether these factors lift some job, but none too high or past a shielded rival."""
     lifted = 0
     for rank in range(len(jobs)):
         if factors[rank] == 0:
@@ -89,10 +88,21 @@ def are_allowed(
         if factors[rank] > ceilings[rank] or lifted > most:
             return False
         for ahead in range(rank):
-            passes = jobs[ahead].deadline_s <= now_s and _leads(jobs, factors, rank, ahead)
+            passes = jobs[ahead].shielded and _leads(jobs, factors, rank, ahead)
             if passes and compete(jobs[rank], jobs[ahead], options, overlap):
                 return False
     return lifted > 0
+
+
+@inner
+def keep_the_front(jobs: Table, factors: Ints, least: Ints, options: Table, overlap: Flags) -> bool:
+    """Say whether every overdue job leads all the rivals that it leads under the `least`."""
+    for rank in range(len(jobs)):
+        for other in range(len(jobs) if jobs[rank].overdue_by_s else 0):
+            passes = _leads(jobs, factors, other, rank) and _leads(jobs, least, rank, other)
+            if passes and compete(jobs[rank], jobs[other], options, overlap):
+                return False
+    return True
 
 
 @kernel

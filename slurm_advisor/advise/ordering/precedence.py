@@ -6,11 +6,11 @@ from slurm_advisor.scheduler.tables import NEVER
 
 
 @kernel
-def set_barriers(jobs: Table, options: Table, overlap: Flags, now_s: int, most_gap: float) -> None:
+def set_barriers(jobs: Table, options: Table, overlap: Flags, most_gap: float) -> None:
     """Give each job the last rank ahead of it that it may not pass, or -1.
 
     That is a job of a higher tier, or one that competes for its nodes and is of a higher QOS rank,
-    guarded, past its deadline or too far ahead in fair-share. A job that we may not move passes
+    guarded, shielded or too far ahead in fair-share. A job that we may not move passes
     nobody.
     """
     levels = 1
@@ -29,7 +29,7 @@ def set_barriers(jobs: Table, options: Table, overlap: Flags, now_s: int, most_g
         best_share = max(best_share, job.fair_share)
         if best_share - job.fair_share > most_gap:
             job.barrier = _last_far_ahead(jobs, rank, options, overlap, most_gap)
-        blocks_below = levels if job.guarded or job.deadline_s <= now_s else job.qos_rank
+        blocks_below = levels if job.guarded or job.shielded else job.qos_rank
         for option in range(job.first_option, job.end_option if blocks_below else 0):
             for partition in range(len(overlap)):
                 if overlap[options[option].partition, partition]:
@@ -74,7 +74,12 @@ def _is_legal(jobs: Table, order: Ints) -> bool:
 
 @leaf
 def legalize(jobs: Table, order: Ints) -> None:
-    """Hold each job back until all that it may not pass have gone."""
+    """Put the longest overdue first. Then hold each job back for all that it may not pass."""
+    for position in range(1, len(order)):
+        late_s, target = jobs[order[position]].overdue_by_s, position
+        while late_s and target and jobs[order[target - 1]].overdue_by_s < late_s:
+            target -= 1
+        move(order, position, target)
     if _is_legal(jobs, order):
         return
     for position in range(len(order)):

@@ -5,14 +5,25 @@ from typing import NamedTuple
 import numpy as np
 
 from slurm_advisor.advise.ordering.cost import Goal, total_cost
-from slurm_advisor.advise.ordering.factors import are_allowed, ceilings_of, factors_for, order_under
+from slurm_advisor.advise.ordering.factors import (
+    are_allowed,
+    ceilings_of,
+    factors_for,
+    keep_the_front,
+    order_under,
+)
 from slurm_advisor.advise.ordering.precedence import legalize, set_barriers
 from slurm_advisor.advise.ordering.raccoon import Raccoon, search
 from slurm_advisor.advise.ordering.selection import Measures, measure, selection_weight
-from slurm_advisor.advise.ordering.window import Weighing, choose_window, weigh
+from slurm_advisor.advise.ordering.window import (
+    Weighing,
+    choose_window,
+    find_likes,
+    set_groups,
+    weigh,
+)
 from slurm_advisor.compiled import Floats, Ints, Table, inner, kernel, leaf, variable
 from slurm_advisor.model.settings import OrderSettings
-from slurm_advisor.scheduler.backfill_plan import BackfillPlan
 from slurm_advisor.scheduler.forecast import Forecaster, forecast, make_forecaster
 from slurm_advisor.scheduler.sorting import filled, ranking, rows_of
 from slurm_advisor.scheduler.tables import NEVER, Queue
@@ -21,7 +32,7 @@ from slurm_advisor.scheduler.tables import NEVER, Queue
 class Recipe(NamedTuple):
     """Constants of the method, the same for every site."""
 
-    goal: Goal = Goal(wait_curve=1 / 86_400, late_curve=1 / 14_400)
+    goal: Goal = Goal(wait_curve=0.0, late_curve=1 / 14_400)
     weighing: Weighing = Weighing()
     least_gain: float = 0.002  # of the cost still to come, to replace advice that stands
     fairness_floor: float = 1.0  # for each user; see `selection_weight`
@@ -84,8 +95,10 @@ def reorder(queue: Queue, bounds: Bounds, recipe: Recipe, places: Floats, seed: 
     now_s, options, overlap = queue.now_s, queue.machine.options, queue.machine.overlap
     keys = weigh(queue, recipe.weighing, recipe.goal, bounds.delay_s)
     keys = places if len(places) else keys
-    set_barriers(queue.pending, options, overlap, now_s, bounds.fair_share_gap)
-    ranks, jobs, starts = _survey(queue.pending, keys, len(queue.users), bounds)
+    set_barriers(queue.pending, options, overlap, bounds.fair_share_gap)
+    groups = set_groups(queue.pending, options, overlap)
+    like_size = len(keys) if len(places) else recipe.weighing.like_jobs
+    ranks, jobs, windows = _survey(queue.pending, keys, len(queue.users), groups, like_size, bounds)
     forecaster = make_forecaster(queue, jobs)
     own = outcome_under(forecaster, queue, jobs, filled(len(jobs), variable(0)), recipe.goal)
     in_force = np.empty(len(jobs), np.int64)
@@ -93,25 +106,40 @@ def reorder(queue: Queue, bounds: Bounds, recipe: Recipe, places: Floats, seed: 
         jobs[index].due_s = min(jobs[index].due_s, own.starts_s[index])
         in_force[index] = jobs[index].factor
 
-    if len(places):
-        order = _as_proposed(jobs, starts[0])
-    else:
-        raccoon, plan = raccoon_for(len(starts[0]), bounds.evaluations), forecaster.plan
-        search(forecaster.timeline, plan, jobs, starts, recipe.goal, raccoon, now_s, seed)
-        order = _for_slurm(jobs, plan)
+    wanted = np.empty(len(jobs))
+    wanted[:] = NEVER
     ceilings = ceilings_of(
         jobs, queue.pending, options, overlap, bounds.site_factor, bounds.fair_share_gap
     )
-    found = factors_for(jobs, order, ceilings, options, overlap)
+    # Bringing the overdue jobs to the front is not put to selection. All else has to beat that.
+    least, base = factors_for(jobs, _order_by(jobs, wanted), ceilings, options, overlap), own
+    if are_allowed(jobs, least, ceilings, options, overlap, bounds.boosted_jobs):
+        base = outcome_under(forecaster, queue, jobs, least, recipe.goal)
+    for group in range(groups):
+        starts, plan = (
+            (_of_group(jobs, windows[0], group), _of_group(jobs, windows[1], group)),
+            forecaster.plan,
+        )
+        if len(places):
+            for place in range(len(starts[0])):
+                wanted[starts[0][place]] = place
+            continue
+        raccoon = raccoon_for(len(starts[0]), bounds.evaluations)
+        search(forecaster.timeline, plan, jobs, starts, recipe.goal, raccoon, now_s, seed)
+        # With those that start now on top, Slurm starts them even where their limits forbid it.
+        for slot in plan.slots[: plan.size[0]]:
+            wanted[slot.job] = slot.start_s
+    found = factors_for(jobs, _order_by(jobs, wanted), ceilings, options, overlap)
 
-    advised, passed_by, bar = own, 0.0, own.cost
-    still_to_come = own.cost - total_cost(jobs, filled(len(jobs), now_s), recipe.goal)
+    advised, passed_by, bar = base, 0.0, base.cost
+    still_to_come = base.cost - total_cost(jobs, filled(len(jobs), now_s), recipe.goal)
     floor = recipe.fairness_floor * _active_users(queue.users)
     # Advice that stands goes first, and gives way only to a clearly better one.
     for factors in (in_force, found):
-        if are_allowed(jobs, factors, ceilings, options, overlap, bounds.boosted_jobs, now_s):
+        is_allowed = are_allowed(jobs, factors, ceilings, options, overlap, bounds.boosted_jobs)
+        if is_allowed and keep_the_front(jobs, factors, base.factors, options, overlap):
             outcome = outcome_under(forecaster, queue, jobs, factors, recipe.goal)
-            weight = selection_weight(own.measures, outcome.measures, floor)
+            weight = selection_weight(base.measures, outcome.measures, floor)
             if outcome.cost < bar and weight > 0:
                 advised, passed_by = outcome, weight
                 bar = outcome.cost - recipe.least_gain * still_to_come
@@ -122,21 +150,35 @@ def reorder(queue: Queue, bounds: Bounds, recipe: Recipe, places: Floats, seed: 
 
 @kernel
 def _survey(
-    pending: Table, keys: Floats, users: int, bounds: Bounds
+    pending: Table, keys: Floats, users: int, groups: int, like_size: int, bounds: Bounds
 ) -> tuple[Ints, Table, tuple[Ints, Ints]]:
-    """Return the ranks and rows of the jobs to forecast, and the search's two starting orders."""
-    in_window = choose_window(pending, keys, users, bounds.window_jobs, bounds.user_jobs)
+    """Return the ranks and rows of the jobs to forecast, and the search's two starting orders.
+
+    A job outside the window keeps its `like` only if it is to follow that one.
+    """
+    find_likes(pending, users)
+    size = max(1, min(bounds.window_jobs, bounds.boosted_jobs // groups))
+    chosen = choose_window(pending, keys, users, groups, size, bounds.user_jobs, like_size)
     ranks, planned_up_to = np.empty(len(pending), np.int64), np.empty(len(pending), np.int64)
-    window, window_keys = np.empty(bounds.window_jobs, np.int64), np.empty(bounds.window_jobs)
+    window, window_keys = np.empty(size * groups, np.int64), np.empty(size * groups)
     planned = searched = 0
+    ahead, room = filled(groups, variable(0)), bounds.boosted_jobs - chosen.sum()
     for rank in range(len(pending)):
-        if in_window[rank]:
+        job = pending[rank]
+        is_near = ahead[job.group] < bounds.forecast_jobs
+        follows = (
+            job.like >= 0 and chosen[job.like] > 0 and (is_near or job.likes < bounds.user_jobs)
+        )
+        job.like = planned_up_to[job.like] if follows and room > 0 and not chosen[rank] else -1
+        if chosen[rank]:
             window[searched], window_keys[searched] = planned, keys[rank]
             searched += 1
-        if in_window[rank] or pending[rank].factor or rank < bounds.forecast_jobs:
+        elif job.like >= 0:
+            chosen[rank], room = 1, room - 1
+        if chosen[rank] or job.factor or is_near:
             ranks[planned] = rank
             planned += 1
-        planned_up_to[rank] = planned - 1
+        planned_up_to[rank], ahead[job.group] = planned - 1, ahead[job.group] + 1
     jobs = rows_of(pending, ranks[:planned])
     for job in jobs:
         job.barrier = planned_up_to[job.barrier] if job.barrier >= 0 else -1
@@ -144,6 +186,15 @@ def _survey(
     for position in range(searched):
         by_merit[position] = window[by_merit[position]]
     return ranks[:planned], jobs, (by_merit, window[:searched])
+
+
+@kernel
+def _of_group(jobs: Table, order: Ints, group: int) -> Ints:
+    found, count = np.empty(len(order), np.int64), 0
+    for index in order:
+        found[count] = index
+        count += jobs[index].group == group
+    return found[:count]
 
 
 @leaf
@@ -167,30 +218,12 @@ def _are_equal(some: Ints, others: Ints) -> bool:
 
 
 @kernel
-def _for_slurm(jobs: Table, plan: BackfillPlan) -> Ints:
-    """Order all `jobs`: the planned ones by their starts, then the rest as Slurm has them.
-
-    With those that start now on top, Slurm starts them even where their time limits forbid the
-    backfill. Jobs that start together keep their order, which spares factors.
-    """
-    places = np.empty(len(jobs))
+def _order_by(jobs: Table, wanted: Floats) -> Ints:
+    """Order all `jobs` by these keys, as far as the rules allow. Ties spare factors."""
     for index in range(len(jobs)):
-        places[index] = NEVER
-    for slot in plan.slots[: plan.size[0]]:
-        places[slot.job] = slot.start_s
-    order = ranking(places)
-    legalize(jobs, order)
-    return order
-
-
-@kernel
-def _as_proposed(jobs: Table, window: Ints) -> Ints:
-    places = np.empty(len(jobs))
-    for index in range(len(jobs)):
-        places[index] = NEVER
-    for place in range(len(window)):
-        places[window[place]] = place
-    order = ranking(places)
+        if jobs[index].like >= 0:
+            wanted[index] = wanted[jobs[index].like]
+    order = ranking(wanted)
     legalize(jobs, order)
     return order
 

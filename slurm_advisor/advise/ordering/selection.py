@@ -21,7 +21,7 @@ def measure(jobs: Table, starts_s: Ints, users: Table, totals: Floats) -> Measur
             wait_s = starts_s[index] - job.eligible_s
             count, waited_s, ran_s = count + 1, waited_s + wait_s, ran_s + job.run_s
             totals[job.user, 0] += wait_s
-            totals[job.user, 1] += float(job.run_s) * job.cpus
+            totals[job.user, 1] += float(job.run_s) * (job.size or job.cpus)
     count = max(count, 1)
     return waited_s / count, (waited_s + ran_s) / count, fairness_factor(totals)
 

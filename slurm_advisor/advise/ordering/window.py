@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from slurm_advisor.advise.ordering.cost import Goal, urgency
-from slurm_advisor.compiled import Floats, Ints, Table, inner, kernel, variable
+from slurm_advisor.compiled import Flags, Floats, Ints, Row, Table, inner, kernel, variable
 from slurm_advisor.scheduler.sorting import filled, ranking
-from slurm_advisor.scheduler.tables import Queue
+from slurm_advisor.scheduler.tables import NEVER, Queue
 
 _SHORTEST_S = 60  # shorter runs are no more urgent
 
@@ -18,46 +18,122 @@ class Weighing(NamedTuple):
     # ignores fair-share, and where it has nothing else.
     least_fair_share: float = 2.0
     most_fair_share: float = 10.0
+    crowding: float = 0.0  # the power of its owner's waiting jobs by which a job weighs less
+    width: float = 0.5  # the power of its size by which it is less deserving
+    like_jobs: int = 8  # how many jobs that are alike stand for all of them in the search
 
 
 @kernel
 def weigh(queue: Queue, weighing: Weighing, goal: Goal, max_delay_s: int) -> Floats:
     """Set the pending jobs' weights and deadlines. Return keys, lowest for the most deserving."""
     spread = weighing.most_fair_share - weighing.least_fair_share
-    favour = weighing.least_fair_share + spread * queue.fair_share_part
-    keys = np.empty(len(queue.pending))
+    favour, now_s = weighing.least_fair_share + spread * queue.fair_share_part, queue.now_s
+    keys, crowds = np.empty(len(queue.pending)), filled(len(queue.users), variable(0))
+    for job in queue.pending:
+        crowds[job.user] += 1
     for rank in range(len(keys)):
         job = queue.pending[rank]
-        job.rank = rank
-        job.weight = (1 + weighing.short_s / max(job.run_s, _SHORTEST_S)) * (
-            1 + favour * job.fair_share
+        job.rank, brevity = rank, job.brevity or 1 / max(job.run_s, _SHORTEST_S)
+        job.weight = (1 + weighing.short_s * brevity) * (1 + favour * job.fair_share)
+        job.weight *= (queue.users[job.user].weight or 1.0) / (1 + favour / 2)
+        job.weight /= crowds[job.user] ** weighing.crowding
+        deadline_s, overdue_s = max(job.due_s, job.eligible_s + max_delay_s), job.overdue_s or NEVER
+        job.deadline_s = min(deadline_s, overdue_s)
+        job.overdue_by_s = max(0, now_s + 1 - overdue_s) * job.movable
+        # One that we may not bring to the front is at least not passed.
+        job.shielded = deadline_s <= now_s or (overdue_s <= now_s and not job.movable)
+        keys[rank] = (
+            job.run_s * (job.size or job.cpus) ** weighing.width / urgency(job, now_s, goal)
         )
-        job.weight /= 1 + favour / 2
-        job.deadline_s = max(job.due_s, job.eligible_s + max_delay_s)
-        size = job.run_s * np.sqrt(job.cpus)
-        keys[rank] = size / urgency(job, queue.now_s, goal)
     return keys
 
 
 @kernel
-def choose_window(jobs: Table, keys: Floats, users: int, size: int, user_size: int) -> Ints:
-    """Mark with 1 the jobs to search over: the head of Slurm's order, then the most deserving."""
-    chosen, counts = filled(len(jobs), variable(0)), filled(users, variable(0))
-    taken, merits = 0, np.empty(len(jobs))
+def set_groups(jobs: Table, options: Table, overlap: Flags) -> int:
+    """Number the sets of jobs that compete for no nodes with any other set, and count them."""
+    roots, numbers = filled(len(overlap), variable(-1)), filled(len(overlap), variable(-1))
+    for job in jobs:
+        for option in options[job.first_option : job.end_option]:
+            roots[option.partition] = option.partition
+    for one in range(len(roots)):
+        for other in range(one):
+            if overlap[one, other] and roots[one] >= 0 and roots[other] >= 0:
+                roots[_root(roots, one)] = _root(roots, other)
+    for job in jobs:
+        for option in options[job.first_option + 1 : job.end_option]:
+            roots[_root(roots, option.partition)] = _root(
+                roots, options[job.first_option].partition
+            )
+    count = 0
+    for job in jobs:
+        root = _root(roots, options[job.first_option].partition)
+        if numbers[root] < 0:
+            numbers[root], count = count, count + 1
+        job.group = numbers[root]
+    return count
+
+
+@inner
+def _root(roots: Ints, partition: int) -> int:
+    while roots[partition] != partition:
+        partition = roots[partition]
+    return partition
+
+
+@kernel
+def find_likes(jobs: Table, users: int) -> None:
+    """Give each job the rank of its owner's last one, if that is like it, and their number."""
+    last = filled(users, variable(-1))
     for rank in range(len(jobs)):
-        merits[rank] = 1000 * jobs[rank].barrier + np.log(keys[rank])  # by barrier, then key
-        if taken < size // 3:
-            taken += _take(jobs, rank, chosen, counts, -(-user_size // 2))
-    for rank in ranking(merits):
-        if taken < size:
-            taken += _take(jobs, rank, chosen, counts, user_size)
+        job, before = jobs[rank], last[jobs[rank].user]
+        is_like = before >= 0 and _are_alike(job, jobs[before])
+        job.like, job.likes = (before, jobs[before].likes + 1) if is_like else (-1, 0)
+        last[job.user] = rank
+
+
+@inner
+def _are_alike(job: Row, other: Row) -> bool:
+    same_times = job.limit_s == other.limit_s and job.run_s == other.run_s
+    return bool(same_times and job.first_option == other.first_option and job.movable)
+
+
+@kernel
+def choose_window(
+    jobs: Table, keys: Floats, users: int, groups: int, size: int, user_size: int, like_size: int
+) -> Ints:
+    """Mark with 1 the jobs to search over, up to `size` in each group.
+
+    They are the longest overdue, the head of Slurm's order, and then the most deserving.
+    """
+    chosen, counts = filled(len(jobs), variable(0)), filled(users * groups, variable(0))
+    taken, merits = filled(groups, variable(0)), np.empty(len(jobs))
+    for rank in range(len(jobs)):
+        job = jobs[rank]
+        merits[rank] = 1000 * job.barrier + np.log(keys[rank])  # by barrier, then key
+        if job.overdue_by_s:
+            merits[rank] = -2000.0 - job.overdue_by_s
+    by_merit = ranking(merits)
+    for rank in by_merit:
+        job = jobs[rank]
+        if job.overdue_by_s and taken[job.group] < size:
+            chosen[rank], taken[job.group] = 1, taken[job.group] + 1
+        job.overdue_by_s *= chosen[rank]  # the others wait for a later round
+    for rank in range(len(jobs)):
+        job = jobs[rank]
+        if taken[job.group] < size // 3 and job.likes < like_size:
+            taken[job.group] += _take(job, chosen, counts, groups, -(-user_size // 2))
+    for rank in by_merit:
+        job = jobs[rank]
+        if taken[job.group] < size and job.likes < like_size:
+            taken[job.group] += _take(job, chosen, counts, groups, user_size)
     return chosen
 
 
 @inner
-def _take(jobs: Table, rank: int, chosen: Ints, counts: Ints, user_size: int) -> bool:
-    if chosen[rank] or counts[jobs[rank].user] >= user_size:
+def _take(job: Row, chosen: Ints, counts: Ints, groups: int, user_size: int) -> bool:
+    owner = job.user * groups + job.group
+    if chosen[job.rank] or counts[owner] >= user_size:
         return False
-    chosen[rank] = 1
-    counts[jobs[rank].user] += 1
+    chosen[job.rank] = 1
+    counts[owner] += 1
     return True

@@ -30,6 +30,7 @@ class Likeness(NamedTuple):
     limit: float = 0.04  # the weight of the limit itself
     # A run of this part of the limit counts half, and shorter ones less: they are cheap to fake.
     evidence: float = 0.01
+    briefest_s: float = 60.0  # shorter runs are no more urgent
 
 
 class Learned(Predictor):
@@ -54,14 +55,16 @@ def _predict(
     for index in range(len(jobs)):
         job, before = jobs[index], jobs[index - 1]
         if index and _are_twins(job, before) and (not running or job.start_s == before.start_s):
-            job.run_s = before.run_s
+            job.run_s, job.brevity = before.run_s, before.brevity
             continue
         elapsed_s = max(0, now_s - job.start_s) if running else 0
         count = _weigh(memory, likeness, job, elapsed_s, runs_s, weights)
         total, run_sum = weights[-1], weights[-1] * runs_s[-1]
         for age in range(count):
             total, run_sum = total + weights[age], run_sum + weights[age] * runs_s[age]
-        job.run_s = max(1, round(run_sum / total))
+        job.run_s, job.brevity = max(1, round(run_sum / total)), weights[-1] / runs_s[-1] / total
+        for age in range(0 if running else count):
+            job.brevity += weights[age] / max(runs_s[age], likeness.briefest_s) / total
         if job.run_s <= elapsed_s:
             job.run_s = elapsed_s + LEAST_LEFT_S
 

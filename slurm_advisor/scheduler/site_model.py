@@ -1,0 +1,73 @@
+"""A site's Slurm, set up to run a workload. A replay and the shadow both start from this."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from slurm_advisor.errors import InputError
+from slurm_advisor.model.cluster import Scheduler
+from slurm_advisor.scheduler.event_loop import Controller, Timing, controller_for
+from slurm_advisor.scheduler.fair_share import FairTree, fair_tree_of
+from slurm_advisor.scheduler.line import places_of
+from slurm_advisor.scheduler.outages import most_reservations
+from slurm_advisor.scheduler.passes import rules_of
+from slurm_advisor.scheduler.preemption import Preemption, preemption_of
+from slurm_advisor.scheduler.priority import fixed_priorities, partition_priorities, weights_of
+from slurm_advisor.scheduler.state import ClusterState, PriorityWeights, make_state
+from slurm_advisor.scheduler.workload import Workload
+
+
+def site_model(
+    workload: Workload, scheduler: Scheduler, tree: FairTree, poll_s: int = 0
+) -> tuple[ClusterState, Controller]:
+    """The workload is one that `as_queued` has returned."""
+    weights, fixed = weights_of(scheduler), fixed_priorities(workload, scheduler)
+    rules = rules_of(scheduler, workload.cluster.slurm_version)
+    machine, jobs = workload.machine, workload.jobs
+    preemption = preemption_of(workload.cluster, scheduler, len(jobs))
+    state = state_for(workload, weights, min(rules.reservations, places_of(jobs)))
+    state.facts["fixed_priority"] = fixed
+    partitions = machine.options["partition"][jobs["first_option"]]
+    state.facts["preempt_class"] = partitions if preemption.by_partition else workload.qos
+    ages_differ = np.ptp(fixed) or len(preemption.classes) or jobs["lists"].any()
+    can_reorder = poll_s or weights.fair_share or (weights.age and ages_differ)
+    main_runs = scheduler.sched_interval_s >= 0
+    timing = Timing(
+        main_gap_s=scheduler.batch_sched_delay_s,
+        main_depth=max(0, scheduler.default_queue_depth) * main_runs,
+        full_main_s=max(1, scheduler.sched_interval_s) * main_runs,
+        backfill_s=max(0, scheduler.bf_interval_s) * scheduler.backfill,
+        calc_s=max(1, scheduler.calc_period_s) if can_reorder else 0,
+        poll_s=poll_s,
+    )
+    if not main_runs and not (timing.backfill_s and rules.depth > 0):
+        raise InputError("SchedulerParameters turns off both schedulers, so no job would start")
+    return state, controller_for(state, machine, timing, rules, preemption, tree)
+
+
+def tree_for(workload: Workload, scheduler: Scheduler) -> FairTree:
+    classic = not {"no_fair_tree", "depth_oblivious"}.isdisjoint(scheduler.priority_flags)
+    users, usage = (workload.users, workload.jobs["user"]), (workload.usage, workload.usage_s)
+    return fair_tree_of(workload.cluster.associations, *users, *usage, classic)
+
+
+def state_for(workload: Workload, weights: PriorityWeights, reservations: int) -> ClusterState:
+    reservations += most_reservations(workload.cluster.outages)
+    jobs, runs_s = workload.jobs, workload.true_runs_s
+    state = make_state(workload.machine, jobs, runs_s, weights, reservations, workload.links)
+    state.facts["usage_factor"] = workload.usage_factors
+    return state
+
+
+def as_queued(workload: Workload, scheduler: Scheduler) -> Workload:
+    """Give each job its priority in its other partitions, and put a QOS behind its preemptors."""
+    jobs, options = workload.jobs, workload.machine.options.copy()
+    priorities = partition_priorities(workload, scheduler)
+    for first, end in set(jobs[["first_option", "end_option"]][jobs["lists"]].tolist()):
+        options["priority_offset"][first:end] = priorities[first:end] - priorities[first]
+    preemption: Preemption = preemption_of(workload.cluster, scheduler, 0)
+    if len(preemption.classes) and not preemption.by_partition:
+        jobs = jobs.copy()
+        is_victim = preemption.victims.sum(axis=0)[workload.qos] > 0
+        jobs["tier"] -= is_victim * (jobs["tier"].max() + 1)
+    return replace(workload, jobs=jobs, machine=workload.machine._replace(options=options))
