@@ -16,7 +16,7 @@ NAME = "a|b,c\n\x1b\udcff\tz"
 BURN = "srun timeout 2 sh -c 'while :; do :; done' || true"
 CORE = ("job_id", "user", "partition", "submit_s", "start_s", "run_s", "finished", "limit_s")
 CORE += ("cpus", "nodes", "state")
-MORE = ("name", "memory_mib", "gpus", "node_list")
+MORE = ("name", "memory_mib", "gpus", "node_list", "billing", "reservation", "cancelled_s")
 
 
 def sacct(cluster, jobs, *options, **variables):
@@ -37,7 +37,7 @@ def jobs(session_cluster):
     ids = [
         cluster.sbatch(f"--job-name={NAME}", "--mem-per-cpu=100", "--ntasks=2", "-N2", script=BURN),
         cluster.sbatch("--gres=gpu:1", "--mem=300", "--time=30", script="exit 3"),
-        cluster.sbatch("--array=4-5", "--mem=50", script="true"),
+        cluster.sbatch("--array=4-5%9", "--nice=3", "-pmain,big", "--mem=50", script="true"),
         cluster.sbatch("--hold", "--mem=50"),
         cluster.sbatch("--hold", "--mem=50", "--time=2-00:00:00"),
     ]
@@ -101,6 +101,16 @@ def test_each_form_reads_alike(session_cluster, jobs, tmp_path, options, fields,
         trace = read_trace(path, fields=fields and fields.split(","))
         assert columns(trace.history, compared) == expected
         assert not trace.skipped
+
+
+@pytest.mark.parametrize("form", ["-P", "-p", "--noconvert"])
+def test_each_form_tells_what_was_asked_for(session_cluster, jobs, tmp_path, form):
+    path, fields = tmp_path / "jobs.sacct", f"{PLAIN},ReqTRES%80,Reservation,SubmitLine%200"
+    path.write_bytes(sacct(session_cluster, jobs, form, "-o", fields))
+    runs = {run.job_id: run for run in read_trace(path).history}
+    task, held = runs[f"{jobs[2]}_4"], runs[jobs[4]]
+    assert (task.throttle, task.nice, task.asked_partitions, task.billing) == (9, 3, "main,big", 1)
+    assert (task.cancelled_s, held.cancelled_s) == (0, held.eligible_s)
 
 
 def test_slurm_conf_reads_as_slurm_reads_it(session_cluster):

@@ -1,15 +1,17 @@
 import pytest
 
-from slurm_advisor.formats.sacct.submit_line import Submitted, read_submit_line
+from slurm_advisor.formats.sacct.submit_line import read_submit_lines
 
-NOTHING = Submitted("", "", 0, 0, 0, "")
+
+def stated(line):
+    return {name: value for name, (value,) in read_submit_lines([line]).items() if value}
 
 
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ("-p a,b", {"partitions": "a,b"}),
-        ("-pa,b --part c,d", {"partitions": "c,d"}),
+        ("-p a,b", {"asked_partitions": "a,b"}),
+        ("-pa,b --part c,d", {"asked_partitions": "c,d"}),
         ("-p a,b --partition=a", {}),
         ("-H --exclusive -N 2 --mem 4G -a 1-9:2,20%3", {"throttle": 3}),
         ("--array=1-9", {}),
@@ -25,14 +27,14 @@ NOTHING = Submitted("", "", 0, 0, 0, "")
         ("--gres=gpu:2,fpga:1 -G 4", {}),
         ("job.sh -p a,b --nice", {}),
         ("--requeue job.sh -d 5", {}),
-        ("--wrap sleep 30 &&\ntrue --partition a,b", {"partitions": "a,b"}),
+        ("--wrap sleep 30 &&\ntrue --partition a,b", {"asked_partitions": "a,b"}),
         ("--wrap cut -d , -p", {}),
     ],
 )
 def test_options(options, expected):
-    assert read_submit_line(f"/usr/bin/sbatch {options} job.sh") == NOTHING._replace(**expected)
+    assert stated(f"/usr/bin/sbatch {options} job.sh") == expected
 
 
 @pytest.mark.parametrize("piece", [" -H", " --wrap", " -p", " --x", "-", ",gpu:", " --nice", "1"])
 def test_a_long_line_is_read_up_to_where_it_stops_making_sense(piece):
-    assert read_submit_line("sbatch -d 7 --gres=" + piece * 50_000).dependency == "afterany:7"
+    assert stated("sbatch -d 7 --gres=" + piece * 50_000)["dependency"] == "afterany:7"

@@ -78,16 +78,20 @@ class Cells:
         rows = slice(None) if only is None else only
         if only is not None:
             texts, groups = _distinct(self._block[key].take(self._rows[only]))
-        elif key in self._distinct:
-            texts, groups = self._distinct[key]
         else:
-            texts, groups = self._distinct[key] = _distinct(self._column(key))
+            texts, groups = self.distinct(key)
         distinct = np.fromiter(map(memo.__getitem__, texts), memo.kind, len(texts))
         if memo.unreadable and not memo.unreadable.isdisjoint(texts):
             bad = np.fromiter(map(memo.unreadable.__contains__, texts), bool, len(texts))
             self._reading.unreadable.setdefault(key, texts[bad.argmax()])
             self.broken[rows] |= bad[groups] & vital
         return distinct.take(groups, axis=0)
+
+    def distinct(self, key: str) -> tuple[list[str], Rows]:
+        """Return the texts of a column, and which of them each row has."""
+        if key not in self._distinct:
+            self._distinct[key] = _distinct(self._column(key))
+        return self._distinct[key]
 
     def figures(self, key: str, reader: Reader, *, vital: bool = False) -> NDArray[Any]:
         """Do as `read`, for ids, durations and sizes, of which hardly any two are the same.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from slurm_advisor.formats.ceilings import MAX_COUNT, MAX_MEMORY_MIB
 from slurm_advisor.formats.sacct import values
 from slurm_advisor.formats.sacct.cells import Cells, first_above
-from slurm_advisor.formats.sacct.submit_line import read_submit_line
+from slurm_advisor.formats.sacct.submit_line import read_submit_lines
 from slurm_advisor.formats.sacct.usage import read_usage
 from slurm_advisor.model.history import UNKNOWN, WHOLE_MEMORY
 
@@ -104,24 +104,19 @@ def _other_resources(cells: Cells) -> Columns:
 
 
 def _submitted(cells: Cells, columns: Columns) -> Columns:
-    lists, dependency, throttle, time_min_s, nice, gpu_type = cells.read(
-        "submitline", read_submit_line
-    ).T
+    lines, groups = cells.distinct("submitline")
+    stated = {name: column[groups] for name, column in read_submit_lines(lines).items()}
+    lists = stated["asked_partitions"]
     for row in np.flatnonzero(lists).tolist():
         if columns["partition"][row] not in lists[row].split(","):  # it was moved since
             lists[row] = ""
-    return {
-        "asked_partitions": _either(columns["asked_partitions"], lists),
-        "dependency": dependency,
-        "throttle": first_above(0, columns["throttle"], throttle.astype(np.int64)),
-        "time_min_s": time_min_s,
-        "nice": nice,
-        # TRES name only the types that AccountingStorageTRES lists.
-        "gpu_type": _either(columns["gpu_type"], np.where(columns["gpus"] > 0, gpu_type, "")),
-    }
+    stated["gpu_type"][columns["gpus"] == 0] = ""
+    # Other columns come first, though TRES name only the types that AccountingStorageTRES lists.
+    also_elsewhere = ("asked_partitions", "throttle", "gpu_type")
+    return stated | {name: _either(columns[name], stated[name]) for name in also_elsewhere}
 
 
-def _either(first: NDArray[np.object_], second: NDArray[np.object_]) -> NDArray[np.object_]:
+def _either(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
     return np.where(first.astype(bool), first, second)
 
 

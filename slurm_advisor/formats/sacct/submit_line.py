@@ -5,11 +5,16 @@ that Slurm demands. Options on #SBATCH lines are not recorded at all.
 """
 
 import re
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from slurm_advisor.formats.ceilings import MAX_COUNT
 from slurm_advisor.formats.durations import parse_limit
+from slurm_advisor.formats.sacct import values
 
 _MAX_CHARS = 100_000
 _BARE_NICE = 100
@@ -25,11 +30,11 @@ _SWITCHES = (
 _JOB = r"\d{1,10}(?:_(?:\d{1,10}|\*))?(?:\+\d{1,9})?"
 _CONDITION = rf"(?:singleton|after(?:any|ok|notok|corr|burstbuffer)?(?::{_JOB})+)"
 _OPTIONS = (
-    r"(?:-p ?|--part[a-z]*[= ])(?P<partitions>\S+)",
+    r"(?:-p ?|--part[a-z]*[= ])(?P<asked_partitions>\S+)",
     rf"(?:-d ?|--dep[a-z]*[= ])(?P<dependency>{_CONDITION}(?:[,?]{_CONDITION})*|{_JOB})",
     r"(?:-a ?|--ar[a-z]*[= ])[\d,:-]+%(?P<throttle>\d{1,9})",
-    r"--time-m[a-z]*[= ](?P<time_min>\d{1,6}(?:-\d{1,6})?(?::\d{1,6}){0,2})",
-    r"--nice(?P<nice>=[+-]?\d{1,10}|)",
+    r"--time-m[a-z]*[= ](?P<time_min_s>\d{1,6}(?:-\d{1,6})?(?::\d{1,6}){0,2})",
+    r"(?P<nice>--nice(?:=[+-]?\d{1,10})?)",
     r"(?:--gres[= ](?:\S*,)?gpu:|-G ?|--gpus[a-z-]*[= ])"
     r"(?P<gpu_type>(?!\d+(?![\w.+-]))[\w.+-]+)\S*",
     # The wrapped command runs on to what looks like an option of Slurm's again.
@@ -37,34 +42,34 @@ _OPTIONS = (
     rf"--[\w-]+=\S*|--(?:{_SWITCHES})|--[\w-]+ \S*",
     rf"-{_LETTERS}+|-{_LETTERS}*[a-zA-Z](?:\S+| \S*)",
 )
-# It stops at the script, whose own arguments are not Slurm's.
+# It matches every line, and stops at the script, whose own arguments are not Slurm's.
 _LINE = re.compile(rf"\S*(?: (?:{'|'.join(_OPTIONS)})(?!\S))*", re.ASCII)
 
 
-class Submitted(NamedTuple):
-    partitions: str  # only where it named several
-    dependency: str
-    throttle: int
-    time_min_s: int
-    nice: int
-    gpu_type: str
+def read_submit_lines(lines: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """Return columns of `Run`. Hardly any two lines are the same, but most of their values are."""
+    matches = (_LINE.match(line, 0, _MAX_CHARS) for line in lines)
+    options = np.array([match.groups("") for match in matches if match], dtype=object)
+    return {
+        name: np.array(list(map(cache(reader), options[:, _LINE.groupindex[name] - 1])), kind)
+        for name, (reader, kind) in _READERS.items()
+    }
 
 
-def read_submit_line(text: str) -> Submitted:
-    found = _LINE.match(text, 0, _MAX_CHARS)
-    assert found  # every part of the pattern is optional
-    return _submitted(*found.groups())
+def _dependency(text: str) -> str:
+    return f"afterany:{text}" if text[:1].isdigit() else text
 
 
-@lru_cache(maxsize=4096)
-def _submitted(*options: str | None) -> Submitted:
-    partitions, dependency, throttle, time_min, nice, gpu_type = (each or "" for each in options)
-    niceness = _BARE_NICE if options[4] == "" else int(nice[1:] or 0)
-    return Submitted(
-        partitions if "," in partitions else "",
-        f"afterany:{dependency}" if dependency[:1].isdigit() else dependency,
-        min(int(throttle or 0), MAX_COUNT),
-        parse_limit(time_min) or 0,
-        niceness if abs(niceness) <= _MAX_NICE else 0,
-        gpu_type,
-    )
+def _nice(option: str) -> int:
+    nice = int(option.partition("=")[2] or _BARE_NICE) if option else 0
+    return nice if abs(nice) <= _MAX_NICE else 0
+
+
+_READERS: dict[str, tuple[Callable[[str], Any], type]] = {
+    "asked_partitions": (values.several, object),
+    "dependency": (_dependency, object),
+    "throttle": (lambda text: min(int(text or 0), MAX_COUNT), np.int64),
+    "time_min_s": (lambda text: parse_limit(text) or 0, np.int64),
+    "nice": (_nice, np.int64),
+    "gpu_type": (str, object),
+}
