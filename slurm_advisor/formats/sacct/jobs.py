@@ -94,12 +94,12 @@ def _other_resources(cells: Cells) -> Columns:
     shards, billing = first_above(
         0, *(cells.read(key, values.shards_and_billing) for key in keys)
     ).T
-    given, asked = (cells.read(key, values.gpu_type_and_licenses).T for key in keys)
+    gpu_type = cells.read("reqtres", values.gpu_type)
     return {
         "shards": shards,
         "billing": billing,
-        "gpu_type": _either(asked[0], cells.read("reqgres", values.gres_gpu_type)),
-        "licenses": _either(given[1], asked[1]),
+        "gpu_type": _either(gpu_type, cells.read("reqgres", values.gres_gpu_type)),
+        "licenses": _either(*(cells.read(key, values.licenses) for key in keys)),
     }
 
 
@@ -117,7 +117,7 @@ def _submitted(cells: Cells, columns: Columns) -> Columns:
 
 
 def _either(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    return np.where(first.astype(bool), first, second)
+    return np.where(first.astype(bool), first, second) if any(second.tolist()) else first
 
 
 def _request(cells: Cells, run_s: NDArray[np.int64]) -> Columns:

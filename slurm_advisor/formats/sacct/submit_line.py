@@ -6,7 +6,6 @@ that Slurm demands. Options on #SBATCH lines are not recorded at all.
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -49,11 +48,18 @@ _LINE = re.compile(rf"\S*(?: (?:{'|'.join(_OPTIONS)})(?!\S))*", re.ASCII)
 def read_submit_lines(lines: Sequence[str]) -> dict[str, NDArray[Any]]:
     """Return columns of `Run`. Hardly any two lines are the same, but most of their values are."""
     matches = (_LINE.match(line, 0, _MAX_CHARS) for line in lines)
-    options = np.array([match.groups("") for match in matches if match], dtype=object)
+    options = zip(*[match.groups("") for match in matches if match], strict=True)
     return {
-        name: np.array(list(map(cache(reader), options[:, _LINE.groupindex[name] - 1])), kind)
-        for name, (reader, kind) in _READERS.items()
+        name: _column(texts, *_READERS[name])
+        for name, texts in zip(_LINE.groupindex, options, strict=True)
     }
+
+
+def _column(texts: Sequence[str], reader: Callable[[str], Any], kind: type) -> NDArray[Any]:
+    if not any(texts):
+        return np.full(len(texts), reader(""), kind)
+    read = {text: reader(text) for text in set(texts)}
+    return np.fromiter(map(read.__getitem__, texts), kind, len(texts))
 
 
 def _dependency(text: str) -> str:

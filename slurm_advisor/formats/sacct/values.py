@@ -122,9 +122,12 @@ def shards_and_billing(text: str) -> tuple[int, int]:
     return min(shards, MAX_COUNT), min(parse_count(amounts.get("billing", "0")), MAX_BILLING)
 
 
-def gpu_type_and_licenses(text: str) -> tuple[str, str]:
-    tres = parse_tres(_plain(text))
-    return tres.gpu_type, ",".join(f"{name}:{count}" for name, count in tres.licenses if count)
+def gpu_type(text: str) -> str:
+    return parse_tres(_plain(text)).gpu_type
+
+
+def licenses(text: str) -> str:
+    return ",".join(f"{name}:{count}" for name, count in parse_tres(_plain(text)).licenses if count)
 
 
 def gres_gpu_type(text: str) -> str:
