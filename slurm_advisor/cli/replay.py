@@ -9,7 +9,7 @@ import click
 from slurm_advisor.cli.options import config_option, docker_option, seed_option
 from slurm_advisor.cli.output import output_options, results_to
 from slurm_advisor.model.placement_settings import METHODS
-from slurm_advisor.replay.names import DEFAULT_POLICIES, PLACING, POLICIES, placed_name
+from slurm_advisor.replay.names import BOTH_ORDERS, DEFAULT_POLICIES, PLACING, POLICIES, placed_name
 
 _PATH = click.Path(path_type=Path, readable=False)
 _MOST_RUNS = 1000
@@ -30,7 +30,8 @@ _MOST_RUNS = 1000
     multiple=True,
     type=click.Choice(POLICIES),
     metavar="NAME",
-    help=f"One of {', '.join(POLICIES)}. Repeat it to compare. Default: slurm and advisor.",
+    help=f"One of {', '.join(POLICIES)}. Repeat it to compare. Default: slurm and advisor, "
+    "and their -fairshare kin where no settings are known.",
 )
 @click.option(
     "--placement",
@@ -57,7 +58,11 @@ _MOST_RUNS = 1000
     multiple=True,
     metavar="KEY=VALUE",
     help="What if this were changed: a key of slurm.conf or of our config, an item of "
-    "SchedulerParameters, or a NodeName line. Repeat it for more.",
+    "SchedulerParameters, a NodeName or PartitionName line, or a cap as sacctmgr spells it: "
+    "'user ann set GrpTRES=cpu=64'. Repeat it for more.",
+)
+@click.option(
+    "--new-conf", type=_PATH, metavar="FILE", help="What if this were the whole slurm.conf."
 )
 @click.option(
     "--runs",
@@ -74,7 +79,8 @@ _MOST_RUNS = 1000
     "--since",
     type=click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"]),
     metavar="DATE",
-    help="With no TRACE: where the history starts, as 2025-03-01. Default: 30 days ago.",
+    help="Where the replay starts, as 2025-03-01; up to then all goes as recorded. "
+    "Default: the start of TRACE, or 30 days ago.",
 )
 @docker_option
 @config_option
@@ -88,6 +94,7 @@ def command(
     interference: bool,
     queued_only: bool,
     changes: tuple[str, ...],
+    new_conf: Path | None,
     runs: int,
     seed: int | None,
     jobs_out: Path | None,
@@ -102,6 +109,7 @@ def command(
     TRACE is a sacct dump or an SWF file. With none, read the live accounting database.
     """
     placed = bool(methods) or interference or queued_only
+    chosen = bool(policies) or placed
     policies = tuple(dict.fromkeys(policies)) or (("slurm",) if placed else DEFAULT_POLICIES)
     if placed and not set(policies) <= set(PLACING):
         raise click.UsageError(
@@ -109,10 +117,7 @@ def command(
         )
     if jobs_out:
         _check_jobs_out(policies, methods, jobs_out, output)
-    if trace and (since or docker):
-        raise click.UsageError("--since and --docker are for the live cluster, so give no TRACE")
-    if fields is not None and not trace:
-        raise click.UsageError("--fields describes a TRACE, so give one")
+    _check_source(trace, docker, fields)
 
     # Imported here so that --help is quick.
     from slurm_advisor.cli.compiling import compile_notice
@@ -127,19 +132,21 @@ def command(
     from slurm_advisor.replay.placed import Conditions
     from slurm_advisor.replay.what_if import study_what_if
 
-    settings, overrides = load_settings(config), parse_overrides(changes)
+    settings, overrides = load_settings(config), parse_overrides(changes, new_conf)
     if seed is not None:
         settings = replace(settings, seed=seed)
     if placed:
         policies = _placed(policies, methods or (settings.placement.method,))
     for path in filter(None, (jobs_out, output)):
         beside = trace and Path(str(trace).removesuffix(".gz") + ".machines")
-        check_output(path, filter(None, (trace, beside, cluster, config)))
+        check_output(path, filter(None, (trace, beside, cluster, new_conf, config)))
     with compile_notice():
         if trace:
-            subject = from_files(trace, cluster, fields)
+            subject = from_files(trace, cluster, fields, since)
         else:
             subject = from_slurm(since, cluster, docker, settings)
+        if not (chosen or subject.cluster.config or overrides.sets_scheduler):
+            policies = BOTH_ORDERS
         conditions = None
         if placed:
             usages = usages_of(subject.history, subject.cluster, settings)
@@ -157,6 +164,13 @@ def command(
             click.echo(html_of(replay_page(found)))
         else:
             print_replay(found, output_format)
+
+
+def _check_source(trace: Path | None, docker: str | None, fields: str | None) -> None:
+    if trace and docker:
+        raise click.UsageError("--docker is for the live cluster, so give no TRACE")
+    if fields is not None and not trace:
+        raise click.UsageError("--fields describes a TRACE, so give one")
 
 
 def _check_jobs_out(

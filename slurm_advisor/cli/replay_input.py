@@ -1,7 +1,7 @@
 """Read what `replay` is to replay, from files or from the live cluster."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from slurm_advisor.cli.reports.terminal import warn
@@ -20,10 +20,18 @@ _DEFAULT_DAYS = 30
 _SACCT_TIMEOUT_S = 600  # a month of jobs takes longer than anything that the daemon asks
 
 
-def from_files(path: Path, cluster_path: Path | None, fields: str | None) -> Subject:
+def from_files(
+    path: Path, cluster_path: Path | None, fields: str | None, since: datetime | None = None
+) -> Subject:
     cluster = read_cluster(cluster_path) if cluster_path else None
     names = None if fields is None else fields.replace(",", " ").split()
     trace = read_trace(path, fields=names)
+    if since:  # in UTC, as a dump's own dates are read
+        since_s = int(since.replace(tzinfo=UTC).timestamp())
+        if trace.dated and since_s > (last_s := int(trace.history["eligible_s"].max())):
+            last = datetime.fromtimestamp(last_s, UTC)
+            raise InputError(f"{path}: --since is after its last job, of {last:%Y-%m-%dT%H:%M}")
+        trace = replace(trace, since_s=since_s)
     if cluster:
         source = f"Read from {cluster_path}."
     elif (cluster := trace.cluster) and cluster.nodes[0].pool:

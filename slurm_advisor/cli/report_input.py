@@ -109,6 +109,7 @@ def with_replay(records: Records, scope: Scope, settings: Settings) -> Records:
     # Imported here because they load the kernels.
     from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.progress import progress
+    from slurm_advisor.cli.reports.replay_headline import trust
     from slurm_advisor.replay.names import DEFAULT_POLICIES
     from slurm_advisor.replay.study import study, subject_of
 
@@ -118,10 +119,10 @@ def with_replay(records: Records, scope: Scope, settings: Settings) -> Records:
         found = study(subject, DEFAULT_POLICIES, 1, settings, report)
     workload, waits_s = found.first_workload, np.full((2, len(records.history)), np.nan)
     for own_s, name in zip(waits_s, DEFAULT_POLICIES, strict=True):
-        own_s[rows[workload.rows]] = (
-            found.first_schedules[name].starts_s - workload.jobs["eligible_s"]
-        )
+        own_s[rows[workload.rows]] = found.first_schedules[name].waits_s
     notes = [f"In the replay: {caveat}".replace("; see why below", "") for caveat in found.caveats]
+    if found.record:
+        notes.insert(0, f"In the replay: {trust(found)}")
     if not records.cluster.nodes:
         notes.append("The replay inferred the cluster from its jobs; --cluster gives the real one.")
     return replace(records, replayed=Replayed(*waits_s), notes=(*records.notes, *notes))

@@ -1,13 +1,14 @@
-"""Add, resize and remove a cluster's nodes, by lines in slurm.conf's spelling."""
+"""Add, resize and remove a cluster's nodes and partitions, by lines in slurm.conf's spelling."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.ceilings import MAX_NODES
 from slurm_advisor.formats.conf_lines import conf_lines
 from slurm_advisor.formats.hostlist import expand, fold
+from slurm_advisor.formats.partition_changes import FLAG, parse_partition_line, with_partition
 from slurm_advisor.formats.slurm_conf import parse_slurm_conf
 from slurm_advisor.model.cluster import Cluster
 
@@ -22,37 +23,69 @@ _FIELDS = {
     "weight": ("weight",),
     "state": ("state", "usable"),
 }
-NODE_LINES: dict[str, Collection[str]] = {
-    "nodename": _FIELDS,
-    "downnodes": ("reason",),
-    "partitionname": ("nodes",),
-}
-_FLAG = Path("--set")
+_KEYS: dict[str, Collection[str]] = {"nodename": _FIELDS, "downnodes": ("reason",)}
+NODE_LINES = (*_KEYS, "partitionname")
 
 
-def with_node_line(cluster: Cluster, line: str) -> Cluster:
+def with_node_lines(cluster: Cluster, lines: Sequence[str]) -> Cluster:
+    """A node that the lines put into some partitions by name ends up only in those."""
+    before, partition_lines = cluster, {}
+    for line in lines:
+        with _blamed(line):
+            if line.lstrip().lower().startswith("partitionname"):
+                partition_lines[line] = parse_partition_line(line)
+            else:
+                cluster = _with_node_line(cluster, line)
+    old_nodes = {node.name for node in before.nodes}
+    removed = old_nodes - {node.name for node in cluster.nodes}
+    had = {each.name: set(each.nodes) for each in before.partitions}
+    homes: dict[str, set[str]] = {}
+    moved: set[str] = set()
+    for line, parsed in partition_lines.items():
+        with _blamed(line):
+            hosts = set() if parsed.nodes is None else _known(cluster, parsed.nodes, removed)
+            cluster = with_partition(cluster, parsed, hosts)
+        is_all = (parsed.nodes or "").upper() == "ALL"
+        homes.setdefault(parsed.name, set()).update(hosts if is_all else parsed.named_nodes)
+        moved |= parsed.named_nodes - had.get(parsed.name, set())
+    partitions = []
+    for each in cluster.partitions:
+        gone = moved - homes.get(each.name, set())
+        partitions.append(replace(each, nodes=tuple(n for n in each.nodes if n not in gone)))
+        if each.nodes and not partitions[-1].nodes:
+            raise InputError(
+                f"--set moves every node out of the partition {each.name}; to share them, "
+                f"set 'PartitionName={each.name} Nodes={fold(each.nodes)[:100]}' too"
+            )
+    return replace(cluster, partitions=tuple(partitions))
+
+
+@contextmanager
+def _blamed(line: str) -> Iterator[None]:
     try:
-        (kind, names), *pairs = next(conf_lines(_FLAG, line)).pairs
-        for key, _ in pairs:
-            if key.lower() not in NODE_LINES[kind.lower()]:
-                raise ValueError(f"the model does not follow {key} here")
-        keys = {key.lower(): value for key, value in pairs}
-        if kind.lower() == "partitionname":
-            return _with_members(cluster, names, keys.get("nodes", ""))
-        if kind.lower() == "downnodes" or keys.get("state", "").lower() in ("down", "future"):
-            return _without(cluster, _known(cluster, names))
-        return _with_nodes(cluster, line, keys)
+        yield
     except (ValueError, InputError) as error:
-        cause = str(error).removeprefix(f"{_FLAG}: ").removeprefix("line 1: ")
+        cause = str(error).removeprefix(f"{FLAG}: ").removeprefix("line 1: ")
         raise InputError(f"--set {line[:60]!r}: {cause}") from None
 
 
-def _known(cluster: Cluster, names: str) -> set[str]:
+def _with_node_line(cluster: Cluster, line: str) -> Cluster:
+    (kind, names), *pairs = next(conf_lines(FLAG, line)).pairs
+    for key, _ in pairs:
+        if key.lower() not in _KEYS[kind.lower()]:
+            raise ValueError(f"the model does not follow {key} here")
+    keys = {key.lower(): value for key, value in pairs}
+    if kind.lower() == "downnodes" or keys.get("state", "").lower() in ("down", "future"):
+        return _without(cluster, _known(cluster, names))
+    return _with_nodes(cluster, line, keys)
+
+
+def _known(cluster: Cluster, names: str, removed: Collection[str] = ()) -> set[str]:
     present = [node.name for node in cluster.nodes]
     hosts = set(present if names.upper() == "ALL" else expand(names))
     if not hosts:
         raise ValueError("it names no node")
-    if unknown := hosts.difference(present):
+    if unknown := hosts.difference(present, removed):
         raise ValueError(f"there is no node {min(unknown)[:40]}; there are {fold(present)[:100]}")
     return hosts
 
@@ -68,20 +101,11 @@ def _without(cluster: Cluster, gone: set[str]) -> Cluster:
     return replace(cluster, nodes=nodes, partitions=partitions)
 
 
-def _with_members(cluster: Cluster, name: str, members: str) -> Cluster:
-    if name not in (names := [each.name for each in cluster.partitions]):
-        raise ValueError(f"there is no such partition; there are {', '.join(names)[:100]}")
-    hosts = _known(cluster, members)
-    nodes = tuple(node.name for node in cluster.nodes if node.name in hosts)
-    partitions = (replace(p, nodes=nodes) if p.name == name else p for p in cluster.partitions)
-    return replace(cluster, partitions=tuple(partitions))
-
-
 def _with_nodes(cluster: Cluster, line: str, keys: Mapping[str, str]) -> Cluster:
     """A known node changes in the keys given. A new one joins the default and whole partitions."""
     nodes = {node.name: node for node in cluster.nodes}
     sized = "cpus" in keys or {"sockets", "corespersocket"} <= keys.keys()
-    given = parse_slurm_conf(_FLAG, line).nodes
+    given = parse_slurm_conf(FLAG, line).nodes
     added = tuple(node.name for node in given if node.name not in nodes)
     if added and cluster.nodes[0].pool:
         raise ValueError(f"this cluster is one pool; use NodeName={cluster.nodes[0].name} CPUs=N")

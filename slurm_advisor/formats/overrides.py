@@ -2,21 +2,26 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from slurm_advisor.errors import InputError
+from slurm_advisor.formats.cluster_file import read_cluster
 from slurm_advisor.formats.config import all_keys, read_table
 from slurm_advisor.formats.durations import parse_limit
+from slurm_advisor.formats.limit_changes import TRES_NAME, LimitLine, parse_limit_line
 from slurm_advisor.formats.node_changes import NODE_LINES
+from slurm_advisor.formats.partition_changes import PREEMPT_MODES
 from slurm_advisor.formats.scheduler_config import (
     PARAMETERS,
     PERIODS,
     WEIGHTS,
     scheduler_from_config,
 )
+from slurm_advisor.formats.tres import parse_weights
 from slurm_advisor.model.cluster import Cluster, Scheduler
 from slurm_advisor.model.settings import Settings
 
@@ -30,12 +35,25 @@ _SWITCHES = {
         ("accounting_storage/none", "accounting_storage/slurmdbd"),
     ),
 }
+_CHOICES = {
+    **{key: entry[1] for key, entry in _SWITCHES.items()},
+    "PreemptType": ("preempt/none", "preempt/partition_prio", "preempt/qos"),
+    "PreemptMode": PREEMPT_MODES,
+}
+_ENFORCED = ("none", "associations", "limits", "qos", "safe", "wckeys", "all")
+_OF_EVERY_PARTITION = ("maxtime", "tresbillingweights")
 _FIELDS = {
+    "PreemptType": "preempt_type",
+    "PreemptMode": "preempt_mode",
+    "PriorityWeightTRES": "weight_tres",
+    "PriorityFlags": "priority_flags",
+    "AccountingStorageEnforce": "enforces_limits",
     **WEIGHTS,
     **PERIODS,
     **{key: entry[0] for key, entry in (_SWITCHES | PARAMETERS).items()},
 }
 _SPELLINGS = {key.lower(): key for key in _FIELDS} | {"max_job_bf": "bf_max_job_test"}
+SLURM_KEYS = tuple(dict.fromkeys(_SPELLINGS.values()))
 # Slurm takes its default in place of a larger value.
 _CEILINGS = {
     "bf_window": 43_200,
@@ -59,18 +77,28 @@ class Overrides:
     nodes: tuple[str, ...]  # lines of slurm.conf
     whole_line: str | None  # of SchedulerParameters, in place of the site's
     texts: tuple[str, ...]
+    limits: tuple[LimitLine, ...]  # lines of sacctmgr
+    conf: Cluster | None  # in place of the site's slurm.conf, before the rest is changed
+
+    @property
+    def sets_scheduler(self) -> bool:
+        return bool(self.slurm or self.conf or self.whole_line is not None)
 
 
-def parse_overrides(texts: Sequence[str]) -> Overrides:
+def parse_overrides(texts: Sequence[str], new_conf: Path | None = None) -> Overrides:
     slurm: dict[str, str] = {}
     ours: dict[str, Any] = {}
-    nodes, whole_line = [], None
+    nodes, limits, whole_line = [], [], None
     for text in texts:
         key, equals, value = (part.strip() for part in text.partition("="))
         if not equals or not text.isprintable():
             raise InputError(f"--set {text[:60]!r}: expected KEY=VALUE on one line")
         if key.lower() in NODE_LINES:
             nodes.append(text)
+        elif key.lower() in _OF_EVERY_PARTITION:
+            nodes.append(f"PartitionName=DEFAULT {text}")
+        elif line := parse_limit_line(text):
+            limits.append(line)
         elif key.lower() == PARAMETERS_KEY.lower():
             whole_line = value
         elif key.lower() in _SPELLINGS:
@@ -80,7 +108,9 @@ def parse_overrides(texts: Sequence[str]) -> Overrides:
         else:
             raise _refusal(key)
     with_config_keys(Settings(), ours)
-    return Overrides(slurm, ours, tuple(nodes), whole_line, tuple(texts))
+    conf = read_cluster(new_conf) if new_conf else None
+    said = (*[f"{new_conf} as slurm.conf"] * bool(new_conf), *texts)
+    return Overrides(slurm, ours, tuple(nodes), whole_line, said, tuple(limits), conf)
 
 
 def with_config_keys(settings: Settings, keys: Mapping[str, Any]) -> Settings:
@@ -104,7 +134,14 @@ def with_slurm_keys(cluster: Cluster, keys: Mapping[str, str]) -> Cluster:
     replaced = {key.lower() for key in lines}
     kept = [pair for pair in cluster.config if pair[0].lower() not in replaced]
     scheduler = replace(cluster.scheduler, **fields)
-    return replace(cluster, scheduler=scheduler, config=(*kept, *lines.items()))
+    partitions = tuple(
+        replace(each, preempt_mode=scheduler.preempt_mode)
+        if each.preempt_mode == cluster.scheduler.preempt_mode
+        else each
+        for each in cluster.partitions
+    )
+    config = (*kept, *lines.items())
+    return replace(cluster, scheduler=scheduler, partitions=partitions, config=config)
 
 
 def conf_changes(cluster: Cluster, keys: Mapping[str, str]) -> dict[str, str]:
@@ -135,8 +172,23 @@ def slurm_value(scheduler: Scheduler, key: str) -> str:
     if key in _SWITCHES:
         return _SWITCHES[key][1][bool(value)]
     if key in PERIODS:
-        return f"{value // 86_400}-{value // 3600 % 24:02}:{value // 60 % 60:02}:{value % 60:02}"
+        return slurm_time(value)
+    match key:
+        case "PreemptType":
+            return f"preempt/{value or 'none'}"
+        case "PriorityWeightTRES":
+            return ",".join(f"{name}={weight}" for name, weight in value)
+        case "PriorityFlags":
+            return ",".join(sorted(value)).upper()
+        case "AccountingStorageEnforce":
+            return "limits" if value else "none"
     return str(-(-value // PARAMETERS[key][1]) if key in PARAMETERS else value)
+
+
+def slurm_time(seconds: int) -> str:
+    return (
+        f"{seconds // 86_400}-{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    )
 
 
 def _site_items(cluster: Cluster) -> dict[str, str]:
@@ -151,10 +203,21 @@ def _items(line: str) -> dict[str, str]:
 
 
 def _checked(key: str, value: str) -> str:
-    if key in _SWITCHES:
-        if value.lower() in _SWITCHES[key][1]:
+    if key in _CHOICES:
+        if value.lower() in _CHOICES[key]:
             return value.lower()
-        rule = " or ".join(_SWITCHES[key][1])
+        rule = " or ".join(_CHOICES[key])
+    elif key == "AccountingStorageEnforce":
+        if set(value.lower().split(",")) <= set(_ENFORCED):
+            return value.lower()
+        rule = f"some of {', '.join(_ENFORCED)}"
+    elif key == "PriorityFlags":
+        return value.upper()
+    elif key == "PriorityWeightTRES":
+        with suppress(ValueError):
+            if all(TRES_NAME.fullmatch(n) and w < 2**32 for n, w in parse_weights(key, value)):
+                return value.strip('"')
+        rule = "weights such as CPU=1000,GRES/gpu=4000"
     elif key in PERIODS:
         try:
             if (seconds := parse_limit(value)) or (seconds == 0 and "Decay" in key):
@@ -187,6 +250,6 @@ def _refusal(key: str) -> InputError:
     hint = (
         f"did you mean {known[near[0]]}?"
         if near
-        else "docs/reference/tune.md lists those that it does"
+        else "docs/reference/what-if.md lists those that it does"
     )
     return InputError(f"--set {key[:60]}: the model does not follow this key; {hint}")

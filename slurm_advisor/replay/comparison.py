@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
+from slurm_advisor.replay.groups import Groups
 from slurm_advisor.replay.metrics import Band, Score, Users
 
 CONFIDENCE = 0.95
@@ -26,13 +27,19 @@ class RelativeChange:
 @dataclass(frozen=True, slots=True)
 class Figures:
     means: dict[str, float]
-    changes: dict[str, RelativeChange]  # none where there is no baseline, or its figure is 0
+    changes: dict[str, RelativeChange]  # none without a baseline, or of 0 or under a second
 
 
 @dataclass(frozen=True, slots=True)
 class BandFigures:
     least: int
     below: int | None
+    jobs: int
+    figures: Figures
+
+
+@dataclass(frozen=True, slots=True)
+class GroupFigures:
     jobs: int
     figures: Figures
 
@@ -63,18 +70,26 @@ class PolicyResult:
     by_width: tuple[BandFigures, ...]
     by_length: tuple[BandFigures, ...]
     users: UserOutcomes | None
+    groups: dict[str, dict[str, GroupFigures]]  # keyed as `Groups` is
 
 
 def summarise(
     name: str, baseline: str | None, scores: Mapping[str, Sequence[Score]], users: Users
 ) -> PolicyResult:
-    own, base = scores[name], scores[baseline] if baseline else ()
+    return compared(scores[name], scores[baseline] if baseline else (), baseline, users)
+
+
+def compared(
+    own: Sequence[Score], base: Sequence[Score], baseline: str | None, users: Users
+) -> PolicyResult:
+    """Both must be runs of the same jobs."""
     return PolicyResult(
         baseline,
         figures_of([run.measures for run in own], [run.measures for run in base]),
         _bands([run.by_width for run in own], [run.by_width for run in base]),
         _bands([run.by_length for run in own], [run.by_length for run in base]),
         _user_outcomes(own, base, users) if base else None,
+        _groups([run.groups for run in own], [run.groups for run in base]),
     )
 
 
@@ -94,11 +109,32 @@ def paired_change(values: Sequence[float], baseline: Sequence[float]) -> Relativ
 def figures_of(own: list[dict[str, float]], base: list[dict[str, float]]) -> Figures:
     means, changes = {}, {}
     for measure in own[0]:
-        values, before = [run[measure] for run in own], [run[measure] for run in base]
+        values, before = [run[measure] for run in own], [run.get(measure, 0) for run in base]
         means[measure] = fmean(values)
-        if any(before):
+        if any(before) and not _is_of_an_instant(measure, base):
             changes[measure] = paired_change(values, before)
     return Figures(means, changes)
+
+
+def _is_of_an_instant(measure: str, base: list[dict[str, float]]) -> bool:
+    """Slurm counts whole seconds, so a part of less than one says nothing."""
+    measure = "mean_wait_s" if measure.startswith("unfairness") else measure
+    return measure.endswith("wait_s") and fmean(run[measure] for run in base) < _SAME_S
+
+
+def _groups(own: list[Groups], base: list[Groups]) -> dict[str, dict[str, GroupFigures]]:
+    def means(runs: list[Groups], kind: str, name: str) -> list[dict[str, float]]:
+        return [{"mean_wait_s": run[kind][name].mean_wait_s} for run in runs if name in run[kind]]
+
+    return {
+        kind: {
+            name: GroupFigures(
+                group.jobs, figures_of(means(own, kind, name), means(base, kind, name))
+            )
+            for name, group in groups.items()
+        }
+        for kind, groups in own[0].items()
+    }
 
 
 def _bands(own: list[list[Band]], base: list[list[Band]]) -> tuple[BandFigures, ...]:

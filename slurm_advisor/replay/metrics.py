@@ -7,7 +7,9 @@ import numpy as np
 from slurm_advisor.advise.ordering.selection import fairness_factor
 from slurm_advisor.compiled import Floats, Ints
 from slurm_advisor.model.codes import codes_of
+from slurm_advisor.replay.groups import Groups, grouped
 from slurm_advisor.replay.policies import Schedule
+from slurm_advisor.scheduler.tables import GPUS
 from slurm_advisor.scheduler.workload import Workload
 
 SLOWDOWN_BOUND_S = 10
@@ -30,6 +32,7 @@ class Score(NamedTuple):
     by_width: list[Band]  # only the bands that hold jobs
     by_length: list[Band]
     user_waits_s: Floats  # means, in the order of `users_of`
+    groups: Groups
 
 
 class Users(NamedTuple):
@@ -75,9 +78,13 @@ def score(workload: Workload, schedule: Schedule) -> Score:
         "writes": schedule.writes,
         **(schedule.sharing.measures if schedule.sharing else {}),
     }
+    if gpus := sum(node.gpus for node in workload.cluster.nodes if node.usable):
+        taken = workload.jobs["per_node"][:, GPUS] * workload.jobs["nodes"].astype(float)
+        measures["gpu_utilization"] = float((taken * runs_s).sum() / (gpus * span_s))
     by_width = _bands(cpus, WIDTH_BANDS, waits_s, runs_s)
     by_length = _bands(workload.true_runs_s, LENGTH_BANDS_S, waits_s, runs_s)
-    return Score(measures, by_width, by_length, waited_s / users.jobs)
+    groups = grouped(workload, np.arange(len(waits_s)), waits_s)
+    return Score(measures, by_width, by_length, waited_s / users.jobs, groups)
 
 
 def wait_measures(waits_s: Ints) -> dict[str, float]:

@@ -10,6 +10,7 @@ ORDERED = tuple(name for name in ORDERINGS if name not in REFERENCE_SCHEDULERS)
 OWN_SLURM = {"advisor": "slurm", "advisor-fairshare": "slurm-fairshare"}
 POLICIES = (*IN_ORDER, *ORDERED, *REFERENCE_SCHEDULERS, *OWN_SLURM.values(), *OWN_SLURM)
 DEFAULT_POLICIES = ("slurm", "advisor")
+BOTH_ORDERS = (*DEFAULT_POLICIES, "slurm-fairshare", "advisor-fairshare")  # with no settings known
 PLACING = (*OWN_SLURM.values(), *OWN_SLURM)  # those under which a method may choose nodes
 
 
@@ -21,6 +22,14 @@ def parts_of(name: str) -> tuple[str, str]:
     """Return the policy and the placement method."""
     policy, _, method = name.partition("+")
     return (name, "slurm") if name in POLICIES else (policy, method)
+
+
+def site_models(policies: Sequence[str]) -> list[str]:
+    """Name the policies that stand for the site as it was, and so are held against its record."""
+    plain = [parts_of(name)[0] for name in policies]
+    first = next((name for name in plain if not baseline_of(name, plain)), plain[0])
+    slurms = (name for name in plain if name in OWN_SLURM.values())
+    return list(dict.fromkeys((OWN_SLURM.get(first, first), *slurms)))
 
 
 def baseline_of(name: str, policies: Sequence[str]) -> str | None:

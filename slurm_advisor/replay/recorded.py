@@ -1,13 +1,16 @@
-"""How near the model of Slurm comes to the waits that the site recorded."""
+"""How near a model comes to the waits that the site recorded."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from slurm_advisor.compiled import Floats, Ints
-from slurm_advisor.model.history import UNKNOWN, History
+from slurm_advisor.model.history import UNKNOWN
 from slurm_advisor.replay.metrics import wait_measures
 from slurm_advisor.scheduler.workload import Workload
+
+_FAR = 2.0  # times the mean wait, either way
+_NEAR_ENOUGH_S = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,18 +20,36 @@ class Nearness:
     model: dict[str, float]
     rank_correlation: float | None  # Spearman's, job by job; none where either side is constant
 
+    @property
+    def is_far(self) -> bool:
+        low_s, high_s = self._means_s()
+        return high_s > _FAR * low_s + _NEAR_ENOUGH_S
 
-def nearness(history: History, workload: Workload, starts_s: Ints) -> Nearness | None:
-    known = history["start_s"][workload.rows] != UNKNOWN
-    if not known.any():
+    @property
+    def miss(self) -> float:
+        """The factor between the two mean waits."""
+        low_s, high_s = self._means_s()
+        return (high_s + 1) / (low_s + 1)
+
+    def _means_s(self) -> list[float]:
+        return sorted((self.model["mean_wait_s"], self.recorded["mean_wait_s"]))
+
+
+def recorded_waits(workload: Workload) -> tuple[Ints, Ints]:
+    """Return the jobs that have a recorded start, and their waits."""
+    known = np.flatnonzero(workload.recorded_waits_s != UNKNOWN)
+    return known, workload.recorded_waits_s[known]
+
+
+def nearness(workload: Workload, waits_s: Ints) -> Nearness | None:
+    known, recorded_s = recorded_waits(workload)
+    if not len(known):
         return None
-    rows = workload.rows[known]
-    recorded_s = np.maximum(0, history["start_s"][rows] - history["eligible_s"][rows])
-    model_s = (starts_s - workload.jobs["eligible_s"])[known]
+    model_s = waits_s[known]
     correlation = None
     if np.ptp(recorded_s) and np.ptp(model_s):
         correlation = float(np.corrcoef(_ranks(recorded_s), _ranks(model_s))[0, 1])
-    return Nearness(len(rows), wait_measures(recorded_s), wait_measures(model_s), correlation)
+    return Nearness(len(known), wait_measures(recorded_s), wait_measures(model_s), correlation)
 
 
 def _ranks(values: Ints) -> Floats:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from statistics import fmean
 
 from slurm_advisor.advise.triage import why_withheld
 from slurm_advisor.errors import InputError
@@ -12,22 +13,28 @@ from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.model.trace import Trace
-from slurm_advisor.replay.comparison import Figures, PolicyResult, summarise
-from slurm_advisor.replay.metrics import users_of
-from slurm_advisor.replay.names import OWN_SLURM, baseline_of, parts_of
+from slurm_advisor.replay.comparison import PolicyResult, summarise
+from slurm_advisor.replay.groups import Groups, grouped
+from slurm_advisor.replay.metrics import Score, users_of
+from slurm_advisor.replay.names import (
+    OWN_SLURM,
+    REFERENCE_SCHEDULERS,
+    baseline_of,
+    parts_of,
+    site_models,
+)
 from slurm_advisor.replay.placed import Conditions
 from slurm_advisor.replay.placement_caveats import placement_caveats
 from slurm_advisor.replay.policies import Schedule
 from slurm_advisor.replay.prediction_error import PredictionError, prediction_errors
-from slurm_advisor.replay.recorded import Nearness, nearness
-from slurm_advisor.replay.runs import Experiment, Report, run_all
+from slurm_advisor.replay.recorded import Nearness, nearness, recorded_waits
+from slurm_advisor.replay.runs import Experiment, Report, RunResult, run_all
+from slurm_advisor.replay.since import EARLIER, measured_since
 from slurm_advisor.replay.unmodelled import Omission, unmodelled_settings
+from slurm_advisor.replay.waiting_causes import WaitingCauses, waiting_causes
 from slurm_advisor.scheduler.state import MOST_JOBS
 from slurm_advisor.scheduler.tables import UNLIMITED_S
 from slurm_advisor.scheduler.workload import Workload, workload_of
-
-_FAR_FROM_RECORDED = 2.0  # times the mean wait, either way
-_NEAR_ENOUGH_S = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,12 +48,33 @@ class Subject:
     skipped: Mapping[str, int]
     notes: tuple[str, ...]
     real_waits: bool
+    since_s: int | None = None  # jobs that started earlier are not measured
 
 
 @dataclass(frozen=True, slots=True)
 class WhatIf:
     changes: tuple[str, ...]  # as the user spelled them
-    against_today: dict[str, Figures]  # each policy against itself without them
+    before: Cluster
+    today: dict[str, PolicyResult]  # of the same jobs, without the changes
+    against_today: dict[str, PolicyResult]  # each policy against itself without them
+    left_out: Mapping[str, int]  # of both sides, by reason
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """The waits that the site recorded, and how near the models come."""
+
+    nearness: dict[str, Nearness]  # by policy
+    groups: Groups
+    causes: WaitingCauses | None
+
+    @property
+    def nearest(self) -> str:
+        return min(self.nearness, key=lambda name: self.nearness[name].miss)
+
+    @property
+    def best(self) -> Nearness:
+        return self.nearness[self.nearest]
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,11 +85,11 @@ class Study:
     policies: dict[str, PolicyResult]
     first_workload: Workload
     first_schedules: dict[str, Schedule]
-    nearness: Nearness | None
+    record: Record | None
     prediction: dict[str, PredictionError]
     omissions: list[Omission]
     caveats: tuple[str, ...]  # what the headline must not be read without
-    measures: dict[str, list[dict[str, float]]] = field(default_factory=dict)  # run by run
+    scores: dict[str, list[Score]]  # run by run
     what_if: WhatIf | None = None
     conditions: Conditions | None = None
 
@@ -79,12 +107,14 @@ def subject_of(
         cluster, cluster_source = infer_cluster(history)
     if not cluster.nodes or not cluster.partitions:
         raise InputError("the cluster has no nodes or no partitions")
-    workload = workload_of(history, cluster, trace.since_s)
+    workload = measured_since(trace.since_s, history, workload_of(history, cluster, trace.since_s))
     skipped = Counter(trace.skipped) + Counter(workload.skipped)
     if not len(workload.jobs):
         counts = [f"{count:,} skipped: {why}" for why, count in skipped.most_common()]
         raise InputError("; ".join(["it holds no job to replay", *counts]))
-    return Subject(history, workload, cluster, cluster_source, skipped, trace.notes, real_waits)
+    return Subject(
+        history, workload, cluster, cluster_source, skipped, trace.notes, real_waits, trace.since_s
+    )
 
 
 def study(
@@ -101,16 +131,19 @@ def study(
     users, first = users_of(subject.workload), experiment.workload_for(0)
     summaries = {n: summarise(n, baseline_of(n, policies), scores, users) for n in policies}
     schedules = {name: kept for name in policies if (kept := results[name][0].schedule)}
-    near = None
-    if subject.real_waits and "slurm" in schedules:
-        near = nearness(subject.history, first, schedules["slurm"].starts_s)
+    record = record_of(subject, experiment, results)
     advisors = [name for name in policies if parts_of(name)[0] in OWN_SLURM]
     errors = prediction_errors(first, schedules[advisors[0]].starts_s) if advisors else {}
     omissions = unmodelled_settings(subject.cluster)
-    caveats = tuple(caveats_of(subject, bool(advisors), near))
+    caveats = tuple(caveats_of(subject, bool(advisors), record.best if record else None))
+    unloaded = [name for name in policies if conditions or name in REFERENCE_SCHEDULERS]
+    if unloaded and first.background:
+        caveats += (
+            f"Under {', '.join(unloaded)}, the cluster lacks the load of the jobs that are not "
+            f"measured: {len(first.background.jobs):,} in all.",
+        )
     if conditions:
         caveats = (*placement_caveats(subject.cluster, summaries, settings, conditions), *caveats)
-    measures = {name: [run.measures for run in scores[name]] for name in policies}
     return Study(
         subject,
         runs,
@@ -118,28 +151,56 @@ def study(
         summaries,
         first,
         schedules,
-        near,
+        record,
         errors,
         omissions,
         caveats,
-        measures,
+        scores,
         conditions=conditions,
     )
+
+
+def record_of(
+    subject: Subject, experiment: Experiment, results: Mapping[str, Sequence[RunResult]]
+) -> Record | None:
+    """A model of the site that is not among the results is run here, once."""
+    history, workload = subject.history, subject.workload
+    known, recorded_s = recorded_waits(workload)
+    if not subject.real_waits or not len(known):
+        return None
+    models = site_models(experiment.policies)
+    missing = [name for name in models if name not in results]
+    once = replace(experiment, workload=workload, policies=missing, runs=1)
+    extra = run_all(once, lambda _: None)
+    found = {}
+    for name in models:
+        runs, source = (extra[name], once) if name in missing else (results[name], experiment)
+        first = runs[0].schedule
+        if first and (near := nearness(source.workload_for(0), first.waits_s)):
+            if len(known) == len(workload.jobs):  # then it can agree with the other tables
+                means = {key: fmean(run.score.measures[key] for run in runs) for key in near.model}
+                near = replace(near, model=means)
+            found[name] = near
+    return Record(found, grouped(workload, known, recorded_s), waiting_causes(history, workload))
 
 
 def caveats_of(subject: Subject, advised: bool, near: Nearness | None) -> Iterator[str]:
     jobs = subject.workload.jobs
     if advised and (why := why_withheld(Snapshot(0, subject.cluster))):
         yield f"These figures assume that advice is given. On this cluster as it is set up: {why}"
-    if (skipped := sum(subject.skipped.values())) > len(jobs) / 10:
+    if (skipped := sum(subject.skipped.values()) - subject.skipped.get(EARLIER, 0)) > len(
+        jobs
+    ) / 10:
         yield f"{skipped / (skipped + len(jobs)):.0%} of the records were skipped; see why below."
     if (jobs["limit_s"] >= UNLIMITED_S).mean() > 0.5:
         yield "Most jobs have no time limit, so backfill cannot plan as it does with limits."
-    if near:
-        low_s, high_s = sorted((near.model["mean_wait_s"], near.recorded["mean_wait_s"]))
-        if high_s > _FAR_FROM_RECORDED * low_s + _NEAR_ENOUGH_S:
-            side = "under half" if low_s == near.model["mean_wait_s"] else "over twice"
-            yield (
-                f"The model of Slurm gives {side} the recorded mean wait, so it misses something "
-                "about this site: take the figures as a rough guide."
-            )
+    yield from doubts_of(near)
+
+
+def doubts_of(near: Nearness | None) -> Iterator[str]:
+    if near and near.is_far:
+        is_low = near.model["mean_wait_s"] < near.recorded["mean_wait_s"]
+        yield (
+            f"The model gives {'under half' if is_low else 'over twice'} the recorded mean wait, "
+            "so it misses something about this site: take the figures as a rough guide."
+        )

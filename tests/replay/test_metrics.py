@@ -1,6 +1,7 @@
 """The figures, on cases small enough to work out by hand."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,11 +9,11 @@ from scipy import stats
 
 from slurm_advisor.cli.reports.csv_text import write_csv
 from slurm_advisor.formats.machines import pool
-from slurm_advisor.model.history import History
+from slurm_advisor.model.cluster import Partition
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.replay.comparison import paired_change, summarise
+from slurm_advisor.replay.comparison import figures_of, paired_change, summarise
 from slurm_advisor.replay.metrics import score, users_of
-from slurm_advisor.replay.names import baseline_of
+from slurm_advisor.replay.names import baseline_of, site_models
 from slurm_advisor.replay.policies import Schedule
 from slurm_advisor.replay.prediction_error import prediction_errors, predictions_at_submission
 from slurm_advisor.replay.recorded import nearness
@@ -24,7 +25,7 @@ POOL = pool("p", 10)
 
 def scored(workload, waits_s):
     starts_s = workload.jobs["eligible_s"] + waits_s
-    return score(workload, Schedule(starts_s, np.ones_like(starts_s)))
+    return score(workload, Schedule(starts_s, np.ones_like(starts_s), np.array(waits_s)))
 
 
 def test_the_measures_of_three_jobs():
@@ -51,6 +52,43 @@ def test_the_measures_of_three_jobs():
     assert widths == [(1, 2, 800), (2, 9, 900), (9, 33, 0)]
     lengths = [(band.least, band.measures["mean_wait_s"]) for band in result.by_length]
     assert lengths == [(0, 900), (60, 800), (600, 0)]
+
+
+def test_waits_are_grouped_and_gpus_have_a_utilization():
+    partitions = (Partition("a", ("pool",)), Partition("b", ("pool",)))
+    runs = [
+        job(0, 100, gpus=2, partition="b", account="x"),
+        job(0, 100, partition="a", account="x"),
+        job(0, 100, partition="a", account="y"),
+    ]
+    workload = workload_for(replace(pool("p", 10, gpus=4), partitions=partitions), runs)
+    result = scored(workload, [100, 10, 30])
+    assert result.groups == {
+        "partition": {"a": (2, 20), "b": (1, 100)},
+        "account": {"x": (2, 55), "y": (1, 30)},
+        "gpu": {"cpu": (2, 20), "gpu": (1, 100)},
+    }
+    assert result.measures["gpu_utilization"] == 2 * 100 / (4 * 200)
+
+
+def test_a_wait_under_a_second_has_no_percentage():
+    before = {"mean_wait_s": 0.4, "max_wait_s": 2, "unfairness": 1e-9, "utilization": 0.5}
+    changes = figures_of([dict.fromkeys(before, 1)], [before]).changes
+    assert changes.keys() == {"max_wait_s", "utilization"}
+
+
+@pytest.mark.parametrize(
+    ("policies", "models"),
+    [
+        ("advisor", "slurm"),
+        ("easy fcfs", "easy"),
+        ("advisor-fairshare slurm-fairshare", "slurm-fairshare"),
+        ("easy slurm advisor", "easy slurm"),
+        ("slurm slurm+hits", "slurm"),
+    ],
+)
+def test_what_is_held_against_the_record(policies, models):
+    assert site_models(policies.split()) == models.split()
 
 
 def test_slowdown_is_never_below_one():
@@ -127,7 +165,7 @@ def test_nearness_counts_the_jobs_with_a_recorded_start():
     runs = [job(at, 10, start_s=at + wait_s) for at, wait_s in enumerate(recorded_s)]
     runs.append(job(4, 10))
     workload = workload_for(POOL, runs)
-    near = nearness(History.of(runs), workload, workload.jobs["eligible_s"] + [*model_s, 999])
+    near = nearness(workload, np.array([*model_s, 999]))
     assert (near.jobs, near.recorded["mean_wait_s"], near.model["max_wait_s"]) == (4, 30, 40)
     assert near.rank_correlation == pytest.approx(stats.spearmanr(recorded_s, model_s).statistic)
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -13,6 +14,7 @@ from click.testing import CliRunner
 
 from slurm_advisor.cli import progress as progress_module
 from slurm_advisor.cli.replay import command
+from slurm_advisor.cli.reports.text import span
 from slurm_advisor.errors import InputError
 from slurm_advisor.replay import study
 from slurm_advisor.replay.names import POLICIES
@@ -61,11 +63,11 @@ def replay(tmp_path, monkeypatch):
 
 def test_the_default_compares_slurm_with_the_advisor(replay):
     answer = replay(swf(busy(120)))
-    slurm, advisor = answer["policies"].values()
+    slurm, advisor, _, _ = answer["policies"].values()
     assert (answer["jobs"], answer["skipped"], [*answer["policies"]]) == (
         120,
         0,
-        ["slurm", "advisor"],
+        ["slurm", "advisor", "slurm-fairshare", "advisor-fairshare"],
     )
     assert advisor.keys() >= {*PROMISED, "utilization"}
     change = advisor["changes"]["mean_wait_s"]["change"]
@@ -77,9 +79,70 @@ def test_the_default_compares_slurm_with_the_advisor(replay):
 
     table = replay(swf(busy(120)), as_json=False)
     assert table.startswith(answer["summary"])
-    assert f"would have cut the mean wait of 120 jobs by {-change:.0%}" in table
+    assert f" by {-change:.0%}, from " in answer["summary"]
+    assert table.startswith("The recorded mean wait is 7s; the model gives ")
+    assert "slurm-advisor calibrate" in answer["summary"]
     for part in ("the trace's header", "by job width", "by job length", "wait less", "(in use)"):
         assert part in table
+
+
+@pytest.mark.parametrize(("site", "other"), [("slurm", "fair-share"), ("slurm-fairshare", "age")])
+def test_with_no_settings_the_order_nearer_the_record_leads(replay, tmp_path, site, other):
+    jobs = list(busy(120))
+    replay(swf(jobs), f"--policy {site} --jobs-out jobs.csv")
+    rows = csv.DictReader((tmp_path / "jobs.csv").read_text().splitlines())
+    waits_s = {row["job_id"]: int(row["start"]) - int(row["submit"]) for row in rows}
+    text = re.sub(r"(?m)^(\d+) (\d+) 7 ", lambda m: f"{m[1]} {m[2]} {waits_s[m[1]]} ", swf(jobs))
+    answer = replay(text)
+    assert answer["leading_policy"] == site.replace("slurm", "advisor")
+    near = answer["recorded"]["nearness"][site]
+    assert near["model"] == near["recorded"]
+    assert re.search(rf"Against \S+ \({other}", answer["summary"])
+    assert "calibrate" not in answer["summary"]
+    causes = answer["recorded"]["mean_wait_s_by_cause"]
+    assert sum(causes.values()) == pytest.approx(near["recorded"]["mean_wait_s"])
+    assert causes["unexplained"] < causes["held_for_larger_job"] < causes["no_room"]
+
+
+@pytest.mark.parametrize("policies", ["easy fcfs", "advisor", "slurm-fairshare advisor-fairshare"])
+def test_every_headline_has_the_record(replay, policies):
+    answer = replay(swf(busy(40)), " ".join(f"--policy {name}" for name in policies.split()))
+    model = span(answer["nearness"]["model"]["mean_wait_s"])
+    assert answer["summary"].startswith(f"The recorded mean wait is 7s; the model gives {model} ")
+    assert list(answer["policies"]) == policies.split()
+
+
+def test_up_to_since_all_goes_as_recorded(replay, tmp_path):
+    """The first job began late, and so is still in the way."""
+    (tmp_path / "slurm.conf").write_text("NodeName=n1 CPUs=8\n")
+    text = (
+        "JobID|User|Submit|Start|End|Timelimit|NCPUS|NNodes|State\n"
+        "1|ann|2025-01-01T10:00:00|2025-01-01T11:30:00|2025-01-01T12:30:00|60:00|8|1|COMPLETED\n"
+        "2|bob|2025-01-01T12:10:00|2025-01-01T12:30:00|2025-01-01T12:40:00|60:00|8|1|COMPLETED\n"
+    )
+    flags = "--cluster slurm.conf --policy easy"
+    assert replay(text, flags)["policies"]["easy"]["max_wait_s"] == 0
+    answer = replay(text, f"{flags} --since 2025-01-01T12:00")
+    assert (answer["jobs"], answer["policies"]["easy"]["mean_wait_s"]) == (1, 1200)
+    assert answer["nearness"]["recorded"]["mean_wait_s"] == 1200
+
+
+def test_a_what_if_is_shown_before_and_after(replay, tmp_path):
+    (tmp_path / "old.conf").write_text("NodeName=n1 CPUs=8\nPartitionName=a Nodes=ALL\n")
+    (tmp_path / "new.conf").write_text(
+        "PriorityWeightJobSize=5\nNodeName=n[1-3] CPUs=8\nPartitionName=a Nodes=ALL\n"
+    )
+    text, flags = swf(busy(60)), "--policy slurm --cluster "
+    old, new = (replay(text, flags + name) for name in ("old.conf", "new.conf"))
+    answer = replay(text, flags + "old.conf --new-conf new.conf")
+    before, after = (answer["what_if"][side]["slurm"] for side in ("before", "after"))
+    assert before == old["policies"]["slurm"]
+    assert after["mean_wait_s"] == new["policies"]["slurm"]["mean_wait_s"] < before["mean_wait_s"]
+    assert answer["nearness"] == old["nearness"]
+    table = replay(text, flags + "old.conf --new-conf new.conf", as_json=False)
+    for row in (r"PriorityWeightJobSize +0 +5", r"a +1 +3 +n\[1-3\] \(gains n\[2-3\]\)"):
+        assert re.search(f"(?m)^{row}$", table)
+    assert re.search("slurm before +slurm after", table)
 
 
 def test_a_loss_is_told_as_one(replay):
@@ -154,7 +217,7 @@ def test_a_headerless_dump_runs_on_an_inferred_cluster(replay):
         ("", "--policy easy --jobs-out no/such.csv", "no/such.csv: cannot write it"),
         (DUMP, "--policy easy --jobs-out ./link", "it is also an input"),
         (DUMP, "--jobs-out jobs.csv", "exactly one --policy"),
-        (DUMP, "--since 2025-01-01", "give no TRACE"),
+        (DUMP, "--since 2025-01-01", "--since is after its last job, of 2023-11-14T22:13"),
     ],
     ids=["empty", "all skipped", "unwritable", "the input", "two policies", "since"],
 )

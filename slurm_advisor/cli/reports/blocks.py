@@ -127,9 +127,13 @@ def print_page(page: Page) -> None:
     """Print all but the charts, whose figures the tables hold too."""
     print_text(f"{page.title}. {page.subtitle}")
     for section in page.sections:
-        print_heading(section.title)
-        for block in section.blocks:
-            _print_block(block)
+        print_section(section)
+
+
+def print_section(section: Section) -> None:
+    print_heading(section.title)
+    for block in section.blocks:
+        _print_block(block)
 
 
 def _print_block(block: Block) -> None:

@@ -2,8 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from slurm_advisor.cli.reports.blocks import print_section
 from slurm_advisor.cli.reports.replay_data import document
-from slurm_advisor.cli.reports.replay_headline import headline
+from slurm_advisor.cli.reports.replay_figures import figure_cell, labels_of
+from slurm_advisor.cli.reports.replay_groups import group_sections
+from slurm_advisor.cli.reports.replay_headline import headline, in_focus
+from slurm_advisor.cli.reports.replay_record import record_sections
+from slurm_advisor.cli.reports.replay_what_if import what_if_sections
 from slurm_advisor.cli.reports.terminal import (
     counted,
     print_heading,
@@ -12,8 +17,8 @@ from slurm_advisor.cli.reports.terminal import (
     print_text,
 )
 from slurm_advisor.cli.reports.text import span
-from slurm_advisor.replay.comparison import CONFIDENCE, REGULAR_JOBS, BandFigures, Figures
-from slurm_advisor.replay.names import OWN_SLURM
+from slurm_advisor.replay.comparison import CONFIDENCE, REGULAR_JOBS, BandFigures
+from slurm_advisor.replay.names import parts_of
 from slurm_advisor.replay.policies import site_scheduler
 from slurm_advisor.replay.study import Study
 from slurm_advisor.scheduler.workload import JITTER_S
@@ -21,44 +26,12 @@ from slurm_advisor.scheduler.workload import JITTER_S
 _INDENT = "  "
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
-    "mean_wait_s": ("mean wait", span),
-    "median_wait_s": ("median wait", span),
-    "p99_wait_s": ("99th percentile wait", span),
-    "max_wait_s": ("longest wait", span),
-    "widest_mean_wait_s": ("mean wait, widest 5% of jobs", span),
-    "light_users_mean_wait_s": ("mean wait, lighter half of users", span),
-    "mean_response_s": ("mean response", span),
-    "mean_bounded_slowdown": ("mean bounded slowdown", _number),
-    "utilization": ("utilization", "{:.1%}".format),
-    "unfairness": ("unfairness", _number),
-    "unfairness_unmodified": ("unfairness, unmodified", _number),
-}
-_SHARING: dict[str, tuple[str, Callable[[float], str]]] = {
-    "mean_run_s": ("mean run time", span),
-    "cut_jobs": ("jobs slowed past their limit", "{:,.0f}".format),
-    "mean_uncut_response_s": ("mean response, had none been cut", span),
-    "imbalance": ("imbalance of load", "{:.2%}".format),
-    "long_run_imbalance": ("imbalance of long-run load", "{:.2%}".format),
-    "energy_kwh": ("kWh, empty nodes off", _number),
-    "energy_always_on_kwh": ("kWh, all nodes on", _number),
-    "moved_jobs": ("jobs moved off Slurm's pick", "{:,.0f}".format),
-}
 _COUNTS = {
     "preemptions": "preemptions",
     "rounds": "rounds of advice",
     "writes": "site factors written",
 }
 _PREDICTORS = {"learned": "learned", "limit": "users' limits", "last-two": "mean of last two"}
-
-
-def labels_of(study: Study) -> dict[str, str]:
-    shown = MEASURES | (_SHARING if study.conditions else {})
-    return {measure: label for measure, (label, _) in shown.items()}
 
 
 def title_of(study: Study, title: str) -> str:
@@ -75,14 +48,17 @@ def print_replay(study: Study, output_format: str) -> None:
         print_text(caveat, colour="yellow")
     print_text()
     _print_subject(study)
+    for section in (*what_if_sections(study), *record_sections(study)):
+        print_section(section)
     _print_measures(study)
     results = study.policies
     _print_bands(
         "CPUs", "width", {name: each.by_width for name, each in results.items()}, width_label
     )
     _print_bands("ran", "length", {n: each.by_length for n, each in results.items()}, length_label)
+    for section in group_sections(study):
+        print_section(section)
     _print_users(study)
-    _print_nearness(study)
     _print_prediction(study)
     _print_assumptions(study)
 
@@ -104,8 +80,10 @@ def _print_subject(study: Study) -> None:
     )
     if not cluster.config and any(name.startswith(("slurm", "advisor")) for name in study.policies):
         window = span(site_scheduler(subject.workload).bf_window_s)
+        shares = any(parts_of(name)[0].endswith("-fairshare") for name in study.policies)
+        order = "age order (or fair-share, where a policy says so)" if shares else "age order"
         print_text(
-            f"Settings: none given, so age order and Slurm's defaults, with bf_window at {window}. "
+            f"Settings: none given, so {order} and Slurm's defaults, with bf_window at {window}. "
             "For yours, pass slurm.conf or a snapshot as --cluster."
         )
 
@@ -128,15 +106,6 @@ def _print_measures(study: Study) -> None:
         print_text(f"Means of {study.runs} runs, submissions moved by up to {JITTER_S}s{paired}.")
     elif len(results) > 1:
         print_text("One run. A small change can move these figures by 20%: --runs 5 shows how far.")
-
-
-def figure_cell(figures: Figures, measure: str) -> str:
-    _, spell = MEASURES.get(measure) or _SHARING[measure]
-    text, change = spell(figures.means[measure]), figures.changes.get(measure)
-    if change is None:
-        return text
-    margin = "" if change.high is None else f" +/-{100 * (change.high - change.change):,.0f}"
-    return f"{text} ({round(100 * change.change):+,}%{margin})"
 
 
 def _print_columns(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -187,7 +156,7 @@ def _print_users(study: Study) -> None:
         rows.append([f"{name} against {results[name].baseline}", *cells])
     _print_columns(["", "wait less", "the same", "wait more"], rows)
     for name, users in outcomes.items():
-        if users.worst_off and (name in OWN_SLURM or len(outcomes) == 1):
+        if users.worst_off and (name == in_focus(study) or len(outcomes) == 1):
             print_heading(f"Worst off under {name}: their mean waits")
             _print_columns(
                 ["user", "jobs", str(results[name].baseline), name],
@@ -196,18 +165,6 @@ def _print_users(study: Study) -> None:
                     for u in users.worst_off
                 ),
             )
-
-
-def _print_nearness(study: Study) -> None:
-    if near := study.nearness:
-        print_heading("The model against the recorded waits")
-        rows = (
-            [MEASURES[measure][0], span(recorded_s), span(near.model[measure])]
-            for measure, recorded_s in near.recorded.items()
-        )
-        _print_columns(["", "recorded", "slurm"], rows)
-        if near.rank_correlation is not None:
-            print_text(f"Job by job, the waits' rank correlation is {near.rank_correlation:.2f}.")
 
 
 def _print_prediction(study: Study) -> None:
@@ -240,7 +197,7 @@ def _print_assumptions(study: Study) -> None:
     print_heading("Not modelled")
     for omission in study.omissions:
         print_text(f"{omission.setting}: {omission.instead}.", _INDENT)
-    print_text("Past outages and reservations, and how users react to their waits.", _INDENT)
+    print_text("How users react to their waits.", _INDENT)
     if subject.notes:
         print_heading("Notes")
         for note in subject.notes:

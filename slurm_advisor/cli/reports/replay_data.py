@@ -6,10 +6,12 @@ from typing import Any, TextIO
 import numpy as np
 
 from slurm_advisor.cli.reports.csv_text import write_csv
+from slurm_advisor.cli.reports.replay_headline import in_focus
 from slurm_advisor.replay.comparison import BandFigures, Figures, PolicyResult
+from slurm_advisor.replay.differences import partition_changes, setting_changes
 from slurm_advisor.replay.metrics import runs_of
 from slurm_advisor.replay.names import parts_of
-from slurm_advisor.replay.study import Study
+from slurm_advisor.replay.study import Record, Study, WhatIf
 
 JOB_COLUMNS = ("job_id", "user", "submit", "start", "end", "cpus", "nodes")
 SHARING_COLUMNS = ("first_node", "lost_s", "interference")
@@ -39,12 +41,45 @@ def document(study: Study, headline: str) -> dict[str, Any]:
             name: _placed(study, name) | _policy(result) for name, result in study.policies.items()
         },
         **_conditions(study),
-        "nearness": asdict(study.nearness) if study.nearness else None,
+        "leading_policy": in_focus(study),
+        **_record(study.record),
+        "what_if": _what_if(study, study.what_if) if study.what_if else None,
         "prediction": {name: asdict(error) for name, error in study.prediction.items()},
         "skipped_by_reason": dict(subject.skipped),
         "adjusted": dict(subject.workload.adjusted),
         "not_modelled": [omission._asdict() for omission in study.omissions],
         "notes": subject.notes,
+    }
+
+
+def _record(record: Record | None) -> dict[str, Any]:
+    if not record:
+        return {"nearness": None, "recorded": None}
+    models = {name: asdict(near) | {"far": near.is_far} for name, near in record.nearness.items()}
+    name = "slurm" if "slurm" in models else record.nearest
+    return {
+        "nearness": {"policy": name, **models[name]},
+        "recorded": {
+            "nearest": record.nearest,
+            "nearness": models,
+            "mean_wait_s_by_cause": record.causes.mean_wait_s if record.causes else None,
+            **{
+                f"by_{kind}": [{"name": name, **group._asdict()} for name, group in groups.items()]
+                for kind, groups in record.groups.items()
+            },
+        },
+    }
+
+
+def _what_if(study: Study, what_if: WhatIf) -> dict[str, Any]:
+    before, after = what_if.before, study.subject.cluster
+    return {
+        "changes": what_if.changes,
+        "settings": [each._asdict() for each in setting_changes(before, after)],
+        "partitions": [each._asdict() for each in partition_changes(before, after)],
+        "left_out": dict(what_if.left_out),
+        "before": {name: _policy(each) for name, each in what_if.today.items()},
+        "after": {name: _policy(each) for name, each in what_if.against_today.items()},
     }
 
 
@@ -72,6 +107,13 @@ def _policy(result: PolicyResult) -> dict[str, Any]:
         "users": asdict(result.users) if result.users else None,
         "by_width": [_band(band, "cpus") for band in result.by_width],
         "by_length": [_band(band, "run_s") for band in result.by_length],
+        **{
+            f"by_{kind}": [
+                {"name": name, "jobs": group.jobs, **_figures(group.figures)}
+                for name, group in groups.items()
+            ]
+            for kind, groups in result.groups.items()
+        },
     }
 
 
@@ -92,7 +134,7 @@ def write_jobs(file: TextIO, study: Study, policy: str) -> None:
     columns = [
         history["job_id"][workload.rows],
         history["user"][workload.rows],
-        jobs["eligible_s"],
+        schedule.starts_s - schedule.waits_s,
         schedule.starts_s,
         schedule.starts_s + runs_of(workload, schedule),
         jobs["cpus"],

@@ -1,12 +1,13 @@
-"""Answer "what would it have done for us?" in a few sentences, losses included."""
+"""Say how far to trust a replay, then what it would have done for the site, losses included."""
 
 from slurm_advisor.cli.reports.terminal import counted
 from slurm_advisor.cli.reports.text import span
 from slurm_advisor.replay.comparison import CONFIDENCE, REGULAR_JOBS, PolicyResult, RelativeChange
 from slurm_advisor.replay.names import OWN_SLURM, parts_of
-from slurm_advisor.replay.study import Study
+from slurm_advisor.replay.study import Study, WhatIf
 
 _LEAST_CHANGE = 0.005
+_ORDERS = {"slurm": "age order", "slurm-fairshare": "fair-share"}
 
 
 def in_focus(study: Study) -> str:
@@ -16,15 +17,117 @@ def in_focus(study: Study) -> str:
     if placed := [name for name in compared if parts_of(name)[0] != name]:
         own = [name for name in placed if parts_of(name)[1] == study.settings.placement.method]
         return min(own or placed, key=lambda n: results[n].figures.means["mean_uncut_response_s"])
-    candidates = [name for name in OWN_SLURM if name in compared][:1] or compared or list(results)
+    advisors = [name for name in OWN_SLURM if name in compared]
+    nearest = study.record.nearest if study.record else None
+    advisors.sort(key=lambda name: results[name].baseline != nearest)
+    candidates = advisors[:1] or compared or list(results)
     return min(candidates, key=lambda name: results[name].figures.means["mean_wait_s"])
 
 
 def headline(study: Study) -> str:
+    return f"{trust(study)} {outcome(study)}"
+
+
+def trust(study: Study) -> str:
+    if not (record := study.record):
+        return "This history has no recorded waits to check the model against."
+    names = sorted(record.nearness, key=lambda name: name != record.nearest)
+    near = record.best
+    models = " and ".join(
+        f"{span(record.nearness[name].model['mean_wait_s'])} under {_called(study, name)}"
+        for name in names
+    )
+    model = "the model of today's setup" if study.what_if else "the model"
+    text = (
+        f"The recorded mean wait is {span(near.recorded['mean_wait_s'])}; {model} gives {models}."
+    )
+    if near.is_far:
+        text += " That is far apart: run `slurm-advisor calibrate` to find what the model lacks."
+    return text
+
+
+def outcome(study: Study) -> str:
     name = in_focus(study)
-    text = _of_waits(study, name) if parts_of(name)[0] == name else _of_placement(study, name)
+    if study.what_if:
+        text = _of_change(study, study.what_if)
+    elif parts_of(name)[0] != name:
+        text = _of_placement(study, name)
+    else:
+        others = (each for each in OWN_SLURM if name in OWN_SLURM and each != name)
+        text = _of_waits(study, name) + "".join(_of_other(study, each) for each in others)
     modelled = study.conditions and study.conditions.interference
     return f"{text} This is with modelled interference." if modelled else text
+
+
+def pair_in_focus(study: Study) -> list[str]:
+    """Return the policy to speak of, after its baseline if it has one."""
+    name = in_focus(study)
+    return [each for each in (study.policies[name].baseline, name) if each]
+
+
+def changed_policy(study: Study) -> str:
+    """Name the policy under which to show a what-if: the site's own, if the change moves it."""
+    pair, what_if = pair_in_focus(study), study.what_if
+    moved = (
+        name
+        for name in pair
+        if what_if and what_if.today[name].figures.means != study.policies[name].figures.means
+    )
+    return next(moved, pair[0])
+
+
+def _called(study: Study, name: str) -> str:
+    """Where the order is our guess, say which it is."""
+    is_guess = not (study.what_if.before if study.what_if else study.subject.cluster).config
+    return f"{name} ({_ORDERS[name]})" if is_guess and name in _ORDERS else name
+
+
+def _move(before: PolicyResult, after: PolicyResult) -> tuple[str, str, str]:
+    """Return how the mean wait moves, as a verb or nothing, and both figures."""
+    was_s, now_s = (each.figures.means["mean_wait_s"] for each in (before, after))
+    was, now = span(was_s), span(now_s)
+    if was == now:
+        was, now = f"{was_s:,.0f}s", f"{now_s:,.0f}s"
+    if was == now or abs(now_s - was_s) < max(1, _LEAST_CHANGE * was_s):
+        return "", span(was_s), span(now_s)
+    return "cut" if now_s < was_s else "raised", was, now
+
+
+def _amount(result: PolicyResult) -> str:
+    change = result.figures.changes.get("mean_wait_s")
+    return f" by {abs(change.change):,.0%}" if change else ""
+
+
+def _of_change(study: Study, what_if: WhatIf) -> str:
+    name, jobs = changed_policy(study), counted(len(study.subject.workload.jobs), "job")
+    before, after = what_if.today[name], what_if.against_today[name]
+    verb, was, now = _move(before, after)
+    if not verb:
+        return f"Under {name}, the change would have left the mean wait of {jobs} at {was}."
+    interval = _interval(after.figures.changes.get("mean_wait_s"), study.runs)
+    return (
+        f"Under {name}, the change would have {verb} the mean wait of {jobs}{_amount(after)}, "
+        f"from {was} to {now}{interval}. {_users(after)}{_longest(before, after)}"
+    )
+
+
+def _of_other(study: Study, name: str) -> str:
+    """Give the gain against the other order too."""
+    result = study.policies.get(name)
+    if not result or result.baseline != OWN_SLURM[name]:
+        return ""
+    verb, was, now = _move(study.policies[OWN_SLURM[name]], result)
+    interval = _interval(result.figures.changes.get("mean_wait_s"), study.runs)
+    moved = f"{verb} the mean wait{_amount(result)}, from {was} to {now}{interval}"
+    return (
+        f" Against {_called(study, OWN_SLURM[name])} it would have "
+        f"{moved if verb else f'left the mean wait at {was}'}."
+    )
+
+
+def _longest(before: PolicyResult, after: PolicyResult) -> str:
+    was, now = (span(each.figures.means["max_wait_s"]) for each in (before, after))
+    return f"The longest wait would have been {now}, against {was}."
 
 
 def _of_placement(study: Study, name: str) -> str:
@@ -53,21 +156,15 @@ def _of_waits(study: Study, name: str) -> str:
             f"Under {name}, the mean wait of {jobs} would have been {span(mean_s)}, "
             f"and the longest {span(max_s)}."
         )
-    before, after = results[str(result.baseline)].figures.means, result.figures.means
-    who = "The advisor" if name == "advisor" else name
-    change = result.figures.changes.get("mean_wait_s")
-    was, now = span(before["mean_wait_s"]), span(after["mean_wait_s"])
-    if was == now:
-        was, now = (f"{means['mean_wait_s']:,.0f}s" for means in (before, after))
-    if was == now or (change and abs(change.change) < _LEAST_CHANGE):
-        return f"{who} would have left the mean wait of {jobs} as under {result.baseline}: {was}."
-    verb = "cut" if after["mean_wait_s"] < before["mean_wait_s"] else "raised"
-    amount = f" by {abs(change.change):.0%}" if change else ""
+    before, baseline = results[result.baseline], _called(study, result.baseline)
+    who = "The advisor" if name in OWN_SLURM else name
+    verb, was, now = _move(before, result)
+    if not verb:
+        return f"{who} would have left the mean wait of {jobs} as under {baseline}: {was}."
+    interval = _interval(result.figures.changes.get("mean_wait_s"), study.runs)
     return (
-        f"{who} would have {verb} the mean wait of {jobs}{amount}, from {was} under "
-        f"{result.baseline} to {now}{_interval(change, study.runs)}. {_users(result)}"
-        f"The longest wait would have been {span(after['max_wait_s'])}, "
-        f"against {span(before['max_wait_s'])}."
+        f"{who} would have {verb} the mean wait of {jobs}{_amount(result)}, from {was} under "
+        f"{baseline} to {now}{interval}. {_users(result)}{_longest(before, result)}"
     )
 
 

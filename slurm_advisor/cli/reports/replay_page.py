@@ -20,14 +20,12 @@ from slurm_advisor.cli.reports.blocks import (
     figure,
 )
 from slurm_advisor.cli.reports.dry_run_page import signed
-from slurm_advisor.cli.reports.replay import (
-    figure_cell,
-    labels_of,
-    length_label,
-    title_of,
-    width_label,
-)
-from slurm_advisor.cli.reports.replay_headline import headline, in_focus
+from slurm_advisor.cli.reports.replay import length_label, title_of, width_label
+from slurm_advisor.cli.reports.replay_figures import labels_of, sortable_cell
+from slurm_advisor.cli.reports.replay_groups import group_sections
+from slurm_advisor.cli.reports.replay_headline import outcome, pair_in_focus, trust
+from slurm_advisor.cli.reports.replay_record import record_sections
+from slurm_advisor.cli.reports.replay_what_if import what_if_sections
 from slurm_advisor.cli.reports.terminal import counted
 from slurm_advisor.cli.reports.text import span
 from slurm_advisor.replay.comparison import BandFigures
@@ -45,12 +43,11 @@ def replay_page(study: Study) -> Page:
         f"{counted(len(arrivals_s), 'job')} over {span(arrivals_s[-1] - arrivals_s[0])}, in "
         f"{counted(study.runs, 'run')}. Cluster: {subject.cluster_source}"
     )
-    findings = [Remark(headline(study)), *(Remark(text, True) for text in study.caveats)]
+    is_far = bool(study.record and study.record.best.is_far)
+    findings = [Remark(trust(study), is_far), Remark(outcome(study))]
+    findings += (Remark(text, True) for text in study.caveats)
     rows = [
-        [
-            Cell(label),
-            *(Cell(figure_cell(r.figures, key), r.figures.means[key]) for r in results.values()),
-        ]
+        [Cell(label), *(sortable_cell(each.figures, key) for each in results.values())]
         for key, label in labels_of(study).items()
     ]
     policies: list[Block] = [Table(["Measure", *results], rows)]
@@ -60,28 +57,18 @@ def replay_page(study: Study) -> Page:
         )
     sections = [
         Section("Result", [Findings(findings)]),
+        *what_if_sections(study),
+        *record_sections(study),
         Section("Policies", policies),
-        *_what_if(study),
     ]
-    name = in_focus(study)
-    pair = [each for each in (results[name].baseline, name) if each]
+    pair = pair_in_focus(study)
     by_size = [
         _bands("By CPUs", {each: results[each].by_width for each in pair}, width_label),
         _bands("By run time", {each: results[each].by_length for each in pair}, length_label),
     ]
-    sections += [Section("Mean wait", by_size), *_over_time(study, pair), _users(study, pair)]
+    sections += [Section("Mean wait", by_size), *group_sections(study)]
+    sections += [*_over_time(study, pair), _users(study, pair)]
     return Page(title_of(study, "Replay of past jobs"), subtitle, [*sections, _grounds(study)])
-
-
-def _what_if(study: Study) -> Iterator[Section]:
-    if study.what_if:
-        against = study.what_if.against_today
-        rows = [
-            [Cell(label), *(Cell(figure_cell(figures, key)) for figures in against.values())]
-            for key, label in labels_of(study).items()
-        ]
-        key = f"With {', '.join(study.what_if.changes)}: each policy against itself without."
-        yield Section("What if", [key, Table(["Measure", *against], rows)])
 
 
 def _bands(
@@ -96,13 +83,14 @@ def _bands(
 
 def _over_time(study: Study, pair: Sequence[str]) -> Iterator[Section]:
     workload = study.first_workload
-    came_s, starts_s = (
-        workload.jobs["eligible_s"],
-        [study.first_schedules[n].starts_s for n in pair],
-    )
+    schedules = [study.first_schedules[name] for name in pair]
+    came_s, starts_s = workload.jobs["eligible_s"], [each.starts_s for each in schedules]
     times_s = np.linspace(came_s[0], max(each.max() for each in starts_s), _STEPS)
-    arrived = came_s.searchsorted(times_s, "right")
-    queues = [arrived - np.sort(each).searchsorted(times_s, "right") for each in starts_s]
+    queues = [
+        np.sort(each.starts_s - each.waits_s).searchsorted(times_s, "right")
+        - np.sort(each.starts_s).searchsorted(times_s, "right")
+        for each in schedules
+    ]
     ticks = ("start", "+" + span(times_s[-1] - times_s[0]))
     series = [queue.tolist() for queue in queues]
     yield Section(
@@ -139,10 +127,9 @@ def _over_time(study: Study, pair: Sequence[str]) -> Iterator[Section]:
 
 
 def _users(study: Study, pair: Sequence[str]) -> Section:
-    users, came_s = users_of(study.first_workload), study.first_workload.jobs["eligible_s"]
+    users = users_of(study.first_workload)
     means_s = [
-        np.bincount(users.of_job, study.first_schedules[name].starts_s - came_s) / users.jobs
-        for name in pair
+        np.bincount(users.of_job, study.first_schedules[name].waits_s) / users.jobs for name in pair
     ]
     added_s, paired = means_s[-1] - means_s[0], len(pair) > 1
     rows = [
@@ -164,11 +151,6 @@ def _grounds(study: Study) -> Section:
     lines += [
         f"Assumed for {counted(n, 'job')}: {why}." for why, n in subject.workload.adjusted.items()
     ]
-    if near := study.nearness:
-        lines.append(
-            f"The recorded mean wait is {span(near.recorded['mean_wait_s'])}, and the model of "
-            f"Slurm gives {span(near.model['mean_wait_s'])}."
-        )
     lines += [f"Not modelled: {each.setting}: {each.instead}." for each in study.omissions]
-    lines.append("Not modelled: past outages and reservations, and how users react to their waits.")
+    lines.append("Not modelled: how users react to their waits.")
     return Section("What this rests on", [*lines, *subject.notes])

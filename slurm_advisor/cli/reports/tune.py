@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from slurm_advisor.cli.reports.replay import MEASURES, figure_cell
+from slurm_advisor.cli.reports.replay_figures import MEASURES, figure_cell
 from slurm_advisor.cli.reports.terminal import (
     print_heading,
     print_json,
@@ -83,7 +83,7 @@ def _summary(outcome: TunedPolicy) -> str:
 
 def _wait_change(figures: Figures) -> str:
     if not (wait := figures.changes.get("mean_wait_s")):
-        return "no job waits today"
+        return "jobs wait under a second today"
     interval = f"{CONFIDENCE:.0%} interval {wait.low:+.1%} to {wait.high:+.1%}"
     return f"the mean wait changes by {wait.change:+.1%} ({interval})"
 

@@ -8,7 +8,9 @@ import numpy as np
 from slurm_advisor.formats.overrides import config_value, slurm_value
 from slurm_advisor.model.cluster import Scheduler
 from slurm_advisor.model.settings import Settings
+from slurm_advisor.replay.policies import site_scheduler
 from slurm_advisor.replay.tuning.trials import Choice
+from slurm_advisor.scheduler.workload import Workload
 
 # The model's passes take no time, so values that would load a real controller are left out.
 _BACKFILL = {
@@ -17,7 +19,11 @@ _BACKFILL = {
     "bf_max_job_user": (0, 5, 20, 50),
     "bf_resolution": (60, 300, 600),
     "bf_interval": (30, 60),
+    "bf_min_age_reserve": (0, 600, 3600),
+    "bf_job_part_count_reserve": (0, 10, 50),
 }
+_WITH_ARRAYS = {"bf_max_job_array_resv": (5, 20, 100)}
+_WITH_PARTITIONS = {"bf_max_job_part": (0, 100), "bf_max_job_user_part": (0, 20)}
 _MAIN = {"default_queue_depth": (100, 500), "sched_interval": (60,)}
 _OURS = {
     "order.max_delay_s": (24 * 3600, 56 * 3600, 96 * 3600),
@@ -29,14 +35,15 @@ _LEAST_SCALE = 10_000
 _MOST_WEIGHT = 100_000_000  # leaves room for site factors in a 32-bit priority
 
 
-def slurm_moves(scheduler: Scheduler, rng: np.random.Generator) -> list[Choice]:
+def slurm_moves(workload: Workload, rng: np.random.Generator) -> list[Choice]:
+    scheduler = site_scheduler(workload)
     groups = [
         [
             Choice(slurm=change)
             for change in changes
             if any(slurm_value(scheduler, key) != value for key, value in change)
         ]
-        for changes in _slurm_changes(scheduler)
+        for changes in _slurm_changes(scheduler, workload)
     ]
     return _in_turns(groups, rng)
 
@@ -49,9 +56,13 @@ def our_moves(settings: Settings, rng: np.random.Generator) -> list[Choice]:
     return _in_turns(groups, rng)
 
 
-def _slurm_changes(scheduler: Scheduler) -> Iterator[list[tuple[tuple[str, str], ...]]]:
+def _slurm_changes(
+    scheduler: Scheduler, workload: Workload
+) -> Iterator[list[tuple[tuple[str, str], ...]]]:
     """QOS and partition weights say whom the site favours, so they are not ours to move."""
-    for key, values in (_BACKFILL | _MAIN if scheduler.backfill else _MAIN).items():
+    backfill = _BACKFILL | (_WITH_ARRAYS if workload.jobs["array"].any() else {})
+    backfill |= _WITH_PARTITIONS if len(workload.cluster.partitions) > 1 else {}
+    for key, values in (backfill | _MAIN if scheduler.backfill else _MAIN).items():
         yield [((key, str(value)),) for value in values]
     if not scheduler.backfill:
         yield [(("SchedulerType", "sched/backfill"),)]
@@ -64,6 +75,14 @@ def _slurm_changes(scheduler: Scheduler) -> Iterator[list[tuple[tuple[str, str],
         same = slurm_value(scheduler, "PriorityFavorSmall") == small
         switch = () if same else (("PriorityFavorSmall", small),)
         yield [(*switch, ("PriorityWeightJobSize", size)) for size in sizes]
+    if scheduler.weight_tres:  # scaled together, so that the resources keep the site's proportions
+        lines = (
+            ",".join(
+                f"{n}={min(round(w * factor), _MOST_WEIGHT)}" for n, w in scheduler.weight_tres
+            )
+            for factor in (0.3, 3)
+        )
+        yield [(("PriorityWeightTRES", line),) for line in lines]
     if scheduler.accounting:
         ages = _weights(scheduler.weight_age or scale, 0.3, 3, 10)
         yield [(("PriorityWeightAge", weight),) for weight in ages]

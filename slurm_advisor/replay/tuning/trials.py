@@ -9,11 +9,11 @@ import numpy as np
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.overrides import with_config_keys
 from slurm_advisor.model.settings import Settings
+from slurm_advisor.replay.changed_site import reconfigured
 from slurm_advisor.replay.metrics import score
 from slurm_advisor.replay.policies import run_policy
 from slurm_advisor.replay.runs import Report, on_cores, warm_up
 from slurm_advisor.replay.slurm_model import Progress
-from slurm_advisor.replay.what_if import reconfigured
 from slurm_advisor.scheduler.workload import Workload
 
 LEAST_JOBS = 200

@@ -11,8 +11,9 @@ from slurm_advisor.advise.triage import why_withheld
 from slurm_advisor.formats.overrides import conf_changes
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
+from slurm_advisor.replay.changed_site import spelled_out
 from slurm_advisor.replay.comparison import Figures, figures_of
-from slurm_advisor.replay.policies import run_policy, site_scheduler
+from slurm_advisor.replay.policies import run_policy
 from slurm_advisor.replay.recorded import nearness
 from slurm_advisor.replay.runs import Report
 from slurm_advisor.replay.study import Subject, caveats_of
@@ -20,7 +21,6 @@ from slurm_advisor.replay.tuning.moves import our_moves, slurm_moves
 from slurm_advisor.replay.tuning.search import LEAST_GAIN, harms, rise, search
 from slurm_advisor.replay.tuning.trials import Bench, Choice, Executor, Measures, Trial, split
 from slurm_advisor.replay.unmodelled import Omission, unmodelled_settings
-from slurm_advisor.replay.what_if import spelled_out
 from slurm_advisor.scheduler.workload import Workload
 
 _ADVISOR_DIVISOR = 12  # it gets this many times fewer evaluations, being far slower to replay
@@ -79,7 +79,7 @@ def tune(
         return executor(bench, trials, lambda part: report((before + part * work) / total))
 
     rng = np.random.default_rng(settings.seed)
-    moves = slurm_moves(site_scheduler(searched), rng)
+    moves = slurm_moves(searched, rng)
     outcomes: dict[str, TunedPolicy] = {}
     alone: list[Measures] = []
     for policy, budget in budgets.items():
@@ -127,5 +127,7 @@ def _caveats(subject: Subject, checked: Workload, settings: Settings) -> Iterato
     near = None
     if subject.real_waits:
         schedule = run_policy("slurm", checked, settings, lambda _: None)
-        near = nearness(subject.history, checked, schedule.starts_s)
+        near = nearness(checked, schedule.waits_s)
     yield from caveats_of(subject, advised=False, near=near)
+    if near and near.is_far:
+        yield "`slurm-advisor calibrate` looks for what it misses; give its file as --cluster."

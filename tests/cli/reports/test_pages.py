@@ -97,4 +97,16 @@ def test_replay_draws_its_busiest_stretch(show, tmp_path):
     assert "The advisor would have" in page.locator(".findings").inner_text()
     assert page.locator(".timeline rect").count() == 2 * page.locator(".timeline svg").count() > 0
     assert SCRIPT in page.locator("table").last.inner_text()
+    assert page.locator(".findings li").first.inner_text().startswith("The recorded mean wait is")
+    causes = page.locator("section", has_text="Why jobs waited").locator("td:last-child")
+    assert sum(int(text.strip("%")) for text in causes.all_inner_texts()) == 100
+    assert fits_a_phone(page)
+
+
+def test_a_what_if_shows_both_sides(show, tmp_path):
+    dump = write_dump(tmp_path / "a.sacct", month(0, hog=SCRIPT, jobs=150))
+    page = show("replay", dump, "--policy=slurm", "--set", f"user {SCRIPT} set MaxJobs=1")
+    assert SCRIPT in page.locator("section", has_text="What differs").inner_text()
+    headers = page.locator("section", has_text="Before and after").locator("th")
+    assert headers.all_inner_texts()[1:] == ["slurm before", "slurm after"]
     assert fits_a_phone(page)

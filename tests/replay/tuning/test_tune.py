@@ -4,15 +4,17 @@ import subprocess
 import numpy as np
 import pytest
 
+from slurm_advisor.model.cluster import Partition
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.trace import Trace
 from slurm_advisor.replay.study import subject_of
+from slurm_advisor.replay.tuning.moves import slurm_moves
 from slurm_advisor.replay.tuning.search import GUARDS, search
 from slurm_advisor.replay.tuning.trials import Choice
 from slurm_advisor.replay.tuning.tune import Effort, judge, tune
 from tests.support.commands import ADVISOR
-from tests.support.replays import job, site
+from tests.support.replays import job, site, workload_for
 
 CONF = "SchedulerParameters=bf_continue,bf_interval=3000\nNodeName=n1 CPUs=16\n"
 SMALL = ("tune", "jobs.swf", "--cluster=site.conf", "--no-advisor", "--runs=2", "--format=json")
@@ -58,6 +60,19 @@ def test_a_planted_setting_is_mended_and_the_line_keeps_the_other_items(cli, tmp
     assert found["slurm_conf"][-1].startswith("SchedulerParameters=bf_continue,bf_interval=")
     assert found["tuned"]["changes"]["mean_wait_s"]["high"] < -0.05
     assert found["evaluations"] <= 96
+
+
+def test_settings_are_searched_only_where_they_bear():
+    def keys(cluster, job_id):
+        workload = workload_for(cluster, [job(0, 9)._replace(job_id=job_id)])
+        moves = slurm_moves(workload, np.random.default_rng(0))
+        return {key for move in moves for key, _ in move.slurm}
+
+    partitions = [Partition(name, ("n0",)) for name in "ab"]
+    modern = site(4, partitions=partitions, weight_tres=(("gres/gpu", 100),))
+    assert keys(modern, "7_1") - keys(site(4), "7") == {
+        *("bf_max_job_array_resv", "bf_max_job_part", "bf_max_job_user_part", "PriorityWeightTRES")
+    }
 
 
 def test_on_an_idle_cluster_nothing_beats_today():

@@ -3,21 +3,41 @@ from dataclasses import replace
 import pytest
 
 from slurm_advisor.errors import InputError
+from slurm_advisor.formats.hostlist import fold
 from slurm_advisor.formats.machines import pool
 from slurm_advisor.formats.overrides import parse_overrides
+from slurm_advisor.model.cluster import Association, Partition
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.trace import Trace
+from slurm_advisor.replay.differences import setting_changes
 from slurm_advisor.replay.policies import site_scheduler
 from slurm_advisor.replay.study import subject_of
 from slurm_advisor.replay.what_if import study_what_if
 from tests.support.replays import job, site
 
 
-def what_if(*texts, cluster=None):
-    history = History.of([job(0, 600, 4, limit_s=200_000)] * 4)
+def what_if(*texts, cluster=None, runs=None):
+    history = History.of(runs or [job(0, 600, 4, limit_s=200_000)] * 4)
     subject = subject_of(Trace(history), cluster or site(4, 4), "")
     return study_what_if(subject, ["slurm"], 1, Settings(), parse_overrides(texts), lambda _: None)
+
+
+def waits(*texts, **setup):
+    """Return each job's wait with the changes, in the order given."""
+    found = what_if(*texts, **setup)
+    return found.first_schedules["slurm"].waits_s[found.first_workload.rows.argsort()].tolist()
+
+
+def mixed():
+    """Two nodes for CPU jobs, and one with a GPU."""
+    partitions = [Partition("cpu", ("n0", "n1"), default=True), Partition("gpu", ("n2",))]
+    cluster = site(4, 4, 4, partitions=partitions)
+    return replace(cluster, nodes=(*cluster.nodes[:2], replace(cluster.nodes[2], gpus=1)))
+
+
+def members(found):
+    return {each.name: fold(each.nodes) for each in found.subject.cluster.partitions}
 
 
 @pytest.mark.parametrize(
@@ -26,8 +46,119 @@ def what_if(*texts, cluster=None):
 )
 def test_nodes_are_added_resized_and_removed(line, change):
     found = what_if(line)
-    assert found.what_if.against_today["slurm"].changes["mean_wait_s"].change == change
+    assert found.what_if.against_today["slurm"].figures.changes["mean_wait_s"].change == change
     assert line in found.caveats[0]
+
+
+NEW_GPUS = "NodeName=g1 CPUs=4 Gres=gpu:1"
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ([NEW_GPUS, "PartitionName=gpu Nodes=n2,g1"], {"cpu": "n[0-1]", "gpu": "g1,n2"}),
+        (["PartitionName=gpu Nodes+=g1", NEW_GPUS], {"cpu": "n[0-1]", "gpu": "g1,n2"}),
+        ([NEW_GPUS], {"cpu": "g1,n[0-1]", "gpu": "n2"}),
+        (["PartitionName=gpu Nodes+=n1"], {"cpu": "n0", "gpu": "n[1-2]"}),
+        (["PartitionName=cpu Nodes-=n1"], {"cpu": "n0", "gpu": "n2"}),
+        (["PartitionName=x Nodes=ALL"], {"cpu": "n[0-1]", "gpu": "n2", "x": "n[0-2]"}),
+        (
+            ["PartitionName=gpu Nodes+=n1", "PartitionName=cpu Nodes=n[0-1]"],
+            {"cpu": "n[0-1]", "gpu": "n[1-2]"},
+        ),
+    ],
+)
+def test_a_named_node_goes_only_where_it_is_named(lines, expected):
+    assert members(what_if(*lines, cluster=mixed())) == expected
+
+
+@pytest.mark.parametrize("line", ["PartitionName=gpu Nodes+=g1", "PartitionName=new Nodes=g1"])
+def test_new_gpu_nodes_help_only_gpu_jobs(line):
+    runs = [job(0, 600, 4, partition="cpu")] * 3 + [job(0, 600, gpus=1, partition="gpu")] * 2
+    assert waits(cluster=mixed(), runs=runs) == [0, 0, 600, 0, 600]
+    assert waits(NEW_GPUS, line, cluster=mixed(), runs=runs) == [0, 0, 600, 0, 0]
+
+
+def test_a_new_partition_takes_the_jobs_that_it_admits():
+    runs = [job(0, 6000, 4)] * 3 + [job(0, 600, 4)]
+    lines = "NodeName=s1 CPUs=4", "PartitionName=short Nodes=s1 MaxTime=10"
+    assert waits(*lines, runs=runs) == [0, 0, 6000, 0]
+
+
+def test_jobs_past_a_lower_max_time_leave_both_sides():
+    runs = [job(0, 9000, 4)] * 2 + [job(1, 600, 4, limit_s=9000)] * 3
+    found = what_if("PartitionName=all MaxTime=1:00:00", runs=runs)
+    assert found.what_if.left_out == {"ran for longer than the new MaxTime": 2}
+    assert found.first_workload.jobs["limit_s"].tolist() == [3600] * 3
+    assert found.what_if.today["slurm"].figures.means["mean_wait_s"] == 200
+    assert found.what_if.against_today["slurm"].figures.changes["mean_wait_s"].change == 0
+    assert "2 of the jobs, with 90.9% of the CPU time" in " ".join(found.caveats)
+
+
+def test_jobs_past_a_cap_leave_both_sides():
+    runs = [job(0, 600, 4), job(0, 600, 2), job(0, 600, 2)]
+    found = what_if("user ann set GrpTRES=cpu=2", cluster=pool("", 4), runs=runs)
+    sides = (found.what_if.today, found.what_if.against_today)
+    assert [side["slurm"].figures.means["max_wait_s"] // 60 for side in sides] == [0, 10]
+    assert sum(found.what_if.left_out.values()) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("sacctmgr -i modify user where name=ann set MaxJobs=1", [0, 600, 0, 0]),
+        ("User=bob Account=b GrpTRES=cpu=1", [0, 0, 0, 600]),
+        ("account lab set GrpJobs=3", [0, 0, 0, 600]),
+        ("account lab set MaxJobs=1", [0, 600, 0, 600]),
+        ("qos normal set MaxTRESPerUser=cpu=1", [0, 600, 0, 600]),
+        ("modify qos normal set maxjobspa=1", [0, 600, 0, 600]),
+        ("qos normal set GrpJobs=2", [0, 0, 600, 600]),
+    ],
+)
+def test_caps(line, expected):
+    tree = [Association("lab"), *(Association(name, parent="lab") for name in "ab")]
+    runs = [job(0, 600, account="a")] * 2 + [job(0, 600, user="bob", account="b")] * 2
+    cluster = site(4, associations=tree)
+    assert waits(line, "AccountingStorageEnforce=limits", cluster=cluster, runs=runs) == expected
+
+
+def test_a_cap_leaves_the_other_resources_theirs():
+    lines = ("qos normal set GrpTRES=cpu=8,mem=1G,billing=99", "qos normal set GrpTRES=cpu=-1")
+    found = what_if(*lines, cluster=pool("", 8))
+    changes = setting_changes(found.what_if.before, found.subject.cluster)
+    assert ("QOS normal GrpTRES", "", "mem=1024M,billing=99") in changes
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("PreemptType=preempt/partition_prio", "PartitionName=high PriorityTier=2"),
+        ("PreemptType=preempt/qos", "qos high set Preempt=low Priority=5"),
+    ],
+)
+@pytest.mark.parametrize("mode", ["requeue", "cancel"])
+def test_preemption_is_turned_on(lines, mode):
+    cluster = site(4, partitions=[Partition(name, ("n0",)) for name in ("low", "high")])
+    runs = [job(at, 6000, 4, partition=name, qos=name) for at, name in ((0, "low"), (9, "high"))]
+    assert waits(cluster=cluster, runs=runs)[1] > 5000
+    assert waits(*lines, f"PreemptMode={mode}", cluster=cluster, runs=runs)[1] < 61
+
+
+def test_tres_weights_put_a_gpu_job_first():
+    runs = [job(at, 600, 4, gpus=gpus, partition="gpu") for at, gpus in enumerate((0, 0, 1))]
+    assert waits(cluster=mixed(), runs=runs) == [0, 599, 1198]
+    assert waits("PriorityWeightTRES=GRES/gpu=1000", cluster=mixed(), runs=runs) == [0, 1199, 598]
+
+
+def test_billing_moves_fair_share():
+    """Ann's GPU was free, so she had used less than Bob."""
+    cluster = replace(mixed(), scheduler=replace(mixed().scheduler, weight_fair_share=1000))
+    ann, bob = ({"user": name, "account": name, "partition": "gpu"} for name in ("ann", "bob"))
+    runs = [job(0, 3000, 1, gpus=1, billing=1, **ann), job(0, 3000, 3, billing=3, **bob)]
+    runs += [job(9, 600, 4, **ann), job(9, 600, 4, **bob)]
+    assert waits(cluster=cluster, runs=runs)[2:] == [2991, 3591]
+    line = "PartitionName=gpu TRESBillingWeights=CPU=1,GRES/gpu=10"
+    assert waits(line, cluster=cluster, runs=runs)[2:] == [3591, 2991]
 
 
 def test_with_no_slurm_conf_only_the_key_given_changes():
@@ -43,7 +174,24 @@ def test_with_no_slurm_conf_only_the_key_given_changes():
     ("text", "cause"),
     [
         ("bf_windw=5", "did you mean bf_window"),
-        ("PriorityWeightTRES=cpu=1", "does not follow"),
+        ("TopologyPlugin=topology/tree", "does not follow"),
+        ("PriorityWeightTRES=gpu=1", "such as CPU=1000"),
+        ("PreemptMode=suspend", "off or cancel or requeue"),
+        ("PreemptMode=requeue", "set PreemptType"),
+        ("PreemptType=preempt/qos", "PreemptMode is off"),
+        ("TRESBillingWeights=CPU=2", "set PriorityWeightFairShare too"),
+        ("MaxTime=soon", "not a duration"),
+        ("MaxTime=1", "no job of this history to replay: they ran for longer"),
+        ("PartitionName=al MaxTime=60", "no such partition, only all"),
+        ("PartitionName=all QOS=cap", "no such QOS"),
+        ("PartitionName=all GraceTime=5", "does not follow GraceTime"),
+        ("PartitionName=new Nodes=n[0-1]", "moves every node out of the partition all"),
+        ("user ann set MaxJobs=1", "AccountingStorageEnforce=limits too"),
+        ("user anne set MaxJobs=1", "anne has no job"),
+        ("user ann set MaxTRESPerUser=cpu=1", "only GrpJobs"),
+        ("user ann set GrpTRES=gpus=1", "'gpus' is not cpu"),
+        ("qos long set MaxJobsPU=1", "no job or partition has the QOS long"),
+        ("qos normal set MaxJobsPU=few", "not a whole number"),
         ("bf_window=0", "from 1 to 43,200"),
         ("order.max_delay_s=-1", "should be from 0"),
         ("interval_s=30", "only the advisor"),
