@@ -98,13 +98,20 @@ def wait_for_accounting(cluster):
     wait_until(has_caught_up, "accounting to catch up")
 
 
-def record(cluster, folder):
-    wait_for_accounting(cluster)
-    (folder / DUMP).write_text(sacct(cluster, "--duplicates", f"--format={_FIELDS}"))
+def dump(cluster, *options):
+    return sacct(cluster, "--duplicates", f"--format={_FIELDS}", *options)
+
+
+def save_snapshot(cluster, path):
     config = cluster.work_dir / "snapshot.toml"
     config.write_text(advisor_settings(cluster, cluster.work_dir / "snapshot-state"))
-    words = "snapshot", "--output", folder / SNAPSHOT, "--config", config
-    cluster.run(*on_its_clock(cluster), *ADVISOR, *words)
+    cluster.run(*on_its_clock(cluster), *ADVISOR, "snapshot", "--output", path, "--config", config)
+
+
+def record(cluster, folder):
+    wait_for_accounting(cluster)
+    (folder / DUMP).write_text(dump(cluster))
+    save_snapshot(cluster, folder / SNAPSHOT)
 
 
 def advisor_settings(cluster, state_dir):
