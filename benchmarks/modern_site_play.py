@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from http.client import HTTPConnection
@@ -34,6 +34,7 @@ from tests.support.recording import (
 )
 
 FACTS = "played.json"  # written last, so it marks a whole run
+_NICE = -15
 _PATIENCE_S = 12 * 3600  # on the cluster's clock, after the last submission
 
 
@@ -62,6 +63,8 @@ def _cluster(speed, caps):
         with without_tcp_delay(Path(scratch)):
             cluster = LiveCluster(site.CONF + PATIENT_CONF + parameters, speed=speed)
         try:
+            pids = [int(path.read_text().split()[0]) for path in (cluster.dir / "pids").iterdir()]
+            _hurry(*pids)
             stock = ",".join([*cluster.users, cluster.operator])
             sacctmgr(cluster, f"delete user {stock}", "delete account physics,biology")
             sacctmgr(cluster, "delete qos onejob,fourcpus", *site.accounts(), *site.CAPS * caps)
@@ -72,6 +75,13 @@ def _cluster(speed, caps):
             yield cluster
         finally:
             cluster.stop()
+
+
+def _hurry(*pids):
+    """A second without the CPU is a minute on the fast clock. Linux shares it out by session."""
+    for pid in pids:
+        with suppress(OSError):
+            Path(f"/proc/{pid}/autogroup").write_text(str(_NICE))
 
 
 def _play_jobs(cluster, seed):
@@ -96,7 +106,10 @@ def _play_jobs(cluster, seed):
         happen()
         late_s.append((time.monotonic() - began_s) * cluster.speed - at_s)
     wait_until(is_empty, "the queue to empty", _PATIENCE_S / cluster.speed)
+    sdiag = cluster.run("sdiag").stdout
     return {
+        "end_lag_s": int(re.search(r"COMPLETE_BATCH_SCRIPT.*?ave_time:(\d+)", sdiag)[1]) / 1e6,
+        "backfill_s": int(re.findall(r"Mean cycle: +(\d+)", sdiag)[-1]) / 1e6,
         "first_s": first_s,
         "played_s": now_s(cluster) - first_s,
         "mean_late_s": sum(late_s) / len(late_s),
@@ -118,6 +131,7 @@ def _daemon(cluster, extra_settings, folder):
             command, env=cluster.env, stdout=output, stderr=output, start_new_session=True
         )
     try:
+        _hurry(process.pid)
         wait_until(
             lambda: process.poll() is not None or "ready" in log.read_text().lower(),
             "the daemon",
