@@ -34,6 +34,7 @@ from tests.support.recording import (
 )
 
 FACTS = "played.json"  # written last, so it marks a whole run
+SETTINGS = "advisor.toml"
 _NICE = -15
 _PATIENCE_S = 12 * 3600  # on the cluster's clock, after the last submission
 
@@ -119,13 +120,13 @@ def _play_jobs(cluster, seed):
 
 @contextmanager
 def _daemon(cluster, extra_settings, folder):
-    (folder / "advisor.toml").write_text(
+    (folder / SETTINGS).write_text(
         f'mode = "apply"\n{advisor_settings(cluster, folder / "state")}'
         f'{extra_settings}\n[daemon]\nmetrics_port = 0\nlog_level = "debug"\n'
     )
     log = folder / "daemon.log"
     with log.open("w") as output:
-        command = [*on_its_clock(cluster), *DAEMON, "--config", folder / "advisor.toml"]
+        command = [*on_its_clock(cluster), *DAEMON, "--config", folder / SETTINGS]
         # Linux shares the CPU out by session, and each of Slurm's daemons has its own.
         process = subprocess.Popen(
             command, env=cluster.env, stdout=output, stderr=output, start_new_session=True
