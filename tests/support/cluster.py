@@ -174,7 +174,7 @@ class LiveCluster:
             return {}
         home = self.work_dir / f"home-{user}"
         if not home.exists():
-            home.mkdir()
+            home.mkdir(exist_ok=True)  # another thread may be here too
             shutil.chown(home, user)
         return {
             "USER": user,
