@@ -6,8 +6,10 @@ import shutil
 import sqlite3
 import subprocess
 import tempfile
+import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from functools import partial
@@ -36,6 +38,7 @@ from tests.support.recording import (
 FACTS = "played.json"  # written last, so it marks a whole run
 SETTINGS = "advisor.toml"
 _NICE = -15
+_LIGHT_CONF = "ProctrackType=proctrack/pgid\n"  # linuxproc reads all of /proc at each job's end
 _PATIENCE_S = 12 * 3600  # on the cluster's clock, after the last submission
 
 
@@ -62,7 +65,7 @@ def _cluster(speed, caps):
     parameters = f"SchedulerParameters={site.SCHEDULER_PARAMETERS},{PATIENT_SCHEDULERS}\n"
     with tempfile.TemporaryDirectory() as scratch:
         with without_tcp_delay(Path(scratch)):
-            cluster = LiveCluster(site.CONF + PATIENT_CONF + parameters, speed=speed)
+            cluster = LiveCluster(site.CONF + PATIENT_CONF + _LIGHT_CONF + parameters, speed=speed)
         try:
             pids = [int(path.read_text().split()[0]) for path in (cluster.dir / "pids").iterdir()]
             _hurry(*pids)
@@ -73,9 +76,32 @@ def _cluster(speed, caps):
             own_qos = rf"PartitionName=({'|'.join(site.PARTITION_QOS)}) "
             cluster.conf.write_text(re.sub(own_qos, r"\g<0>QOS=\1 ", cluster.conf.read_text()))
             cluster.run("scontrol", "reconfigure")
-            yield cluster
+            with _resuming(cluster):
+                yield cluster
         finally:
             cluster.stop()
+
+
+@contextmanager
+def _resuming(cluster):
+    """Now and then a slurmstepd of 22.05 hangs after a kill, and drains its node a minute later."""
+
+    def resume():
+        while not over.wait(1):
+            for line in cluster.run("sinfo", "-hRN", "--format=%N %E").stdout.splitlines():
+                node, reason = line.split(maxsplit=1)
+                if reason.startswith("Kill task failed"):
+                    words = "scontrol", "update", f"NodeName={node}", "State=RESUME"
+                    cluster.run(*words, check=False)
+
+    over = threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        watching = thread.submit(resume)
+        try:
+            yield
+        finally:
+            over.set()
+        watching.result()
 
 
 def _hurry(*pids):
@@ -107,10 +133,11 @@ def _play_jobs(cluster, seed):
         happen()
         late_s.append((time.monotonic() - began_s) * cluster.speed - at_s)
     wait_until(is_empty, "the queue to empty", _PATIENCE_S / cluster.speed)
-    sdiag = cluster.run("sdiag").stdout
+    sdiag, log = cluster.run("sdiag").stdout, (cluster.dir / "log/slurmctld.log").read_text()
     return {
         "end_lag_s": int(re.search(r"COMPLETE_BATCH_SCRIPT.*?ave_time:(\d+)", sdiag)[1]) / 1e6,
         "backfill_s": int(re.findall(r"Mean cycle: +(\d+)", sdiag)[-1]) / 1e6,
+        "stalled_s": sum(map(int, re.findall(r"completion process took (\d+)", log))),
         "first_s": first_s,
         "played_s": now_s(cluster) - first_s,
         "mean_late_s": sum(late_s) / len(late_s),

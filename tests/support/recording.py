@@ -18,9 +18,7 @@ _FIELDS = (
 PATIENT_CONF = """\
 MessageTimeout=300
 TCPTimeout=100
-UnkillableStepTimeout=6000
 JobAcctGatherType=jobacct_gather/none
-ProctrackType=proctrack/pgid
 SlurmdDebug=error
 """
 PATIENT_SCHEDULERS = "max_sched_time=30,bf_max_time=300,bf_yield_interval=10000000"

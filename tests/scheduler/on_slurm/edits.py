@@ -23,6 +23,15 @@ def eligible_at_once(history, cluster):
     return History.of(run._replace(eligible_s=run.submit_s) for run in history), cluster
 
 
+def late(name):
+    """Let a job arrive after all others have started."""
+
+    def edit(history, cluster):
+        return jobs(name, eligible_s=int(history["start_s"].max()) + 60)(history, cluster)
+
+    return edit
+
+
 def site(**values):
     return lambda history, cluster: (history, replace(cluster, **values))
 

@@ -46,7 +46,7 @@ def _one_at_a_time(stage, **jobs):
     stage.start("holder", "-c4")
     for name, (options, user) in jobs.items():
         stage.submit(name, f"-c4 {options}", user=user)
-    stage.cancel("holder")
+    stage.end("holder")
 
 
 def _b_passes_a(stage, holder, a, b):
@@ -54,7 +54,7 @@ def _b_passes_a(stage, holder, a, b):
     stage.submit("a", a)
     stage.submit("b", b)
     stage.started("b")
-    stage.cancel("holder")
+    stage.end("holder")
 
 
 def _qos(limit):
@@ -83,9 +83,9 @@ def long_array(stage):
     stage.submit("wide", "-p {s}_next -c4")
     stage.submit("small", "-p {s}_next")
     stage.started("small")
-    stage.cancel("half")
+    stage.end("half")
     stage.started("wide")
-    stage.cancel("full")
+    stage.end("full")
     stage.ended("array")
 
 
@@ -94,7 +94,7 @@ def throttle(stage):
     stage.start("holder", "-c4")
     stage.submit("array", "-c2 -t2 --array=0-1%1", run_s=40, tasks=2)
     stage.submit("b", "-c2")
-    stage.cancel("holder")
+    stage.end("holder")
 
 
 # Fair Tree
@@ -113,7 +113,7 @@ def _by_fair_share(stage, **jobs):
     for name, (options, user) in jobs.items():
         stage.submit(name, f"-c64 {options}", user=user)
     stage.pause(70)  # PriorityCalcPeriod
-    stage.cancel("holder")
+    stage.end("holder")
 
 
 def _two_branches(shares):
@@ -175,6 +175,8 @@ def earlier_usage(stage):
     _use(stage, much=("-A {s} -c64", 0))
     stage.begin_the_dump()
     _by_fair_share(stage, a=("-A {s}", 0), b=("-A {s}", 1))
+    stage.ended("a", "b")
+    stage.start("endless", "-t60", user=3)  # or the dump would seem to stop short of the snapshot
 
 
 # Limits
@@ -256,9 +258,9 @@ def waits_in_each(stage):
     stage.submit("long", "-p {s}_low -t60")
     stage.submit("short", "-p {s}_low")
     stage.started("short")
-    stage.cancel("full")
+    stage.end("full")
     stage.ended("listed", "long")
-    stage.cancel("half")
+    stage.end("half")
 
 
 # With one place, it would have the 9,000 more points of its better partition in both.
@@ -268,9 +270,9 @@ def priority_in_each(stage):
     stage.start("low", "-p {s}_low -c4")
     stage.submit("listed", "-p {s}_high,{s}_low -c4 --nice=50")
     stage.submit("b", "-p {s}_low -c4")
-    stage.cancel("low")
+    stage.end("low")
     stage.ended("listed")
-    stage.cancel("high")
+    stage.end("high")
 
 
 # Backfill's parameters
@@ -281,7 +283,7 @@ def _small_behind(stage, wide_users, user):
     for number, owner in enumerate(wide_users, 1):
         stage.submit(f"wide{number}", "-A {s} -c4", user=owner)
     stage.submit("small", "-A {s}", user=user)
-    stage.cancel("holder")
+    stage.end("holder")
 
 
 def _long_passes_wide(stage, options="", long="-t60"):
@@ -289,7 +291,7 @@ def _long_passes_wide(stage, options="", long="-t60"):
     stage.submit("wide", f"-c4 {options}")
     stage.submit("long", f"{long} {options}")
     stage.started("long")
-    stage.cancel("holder")
+    stage.end("holder")
 
 
 @scene(
@@ -318,9 +320,9 @@ def bf_max_job_assoc(stage):
     for name, partition in (("other1", "one"), ("other2", "one"), ("wide1", "two")):
         stage.submit(name, f"-A {{s}} -p {{s}}_{partition} -c4")
     stage.submit("small", "-A {s} -p {s}_two")
-    stage.cancel("half")
+    stage.end("half")
     stage.ended("small")
-    stage.cancel("full")
+    stage.end("full")
     stage.ended("other1", "other2")
 
 
@@ -338,7 +340,7 @@ def bf_count_reserve(stage):
     stage.submit("second", "-A {s} -c4")
     stage.submit("long", "-A {s} -t60", user=1)
     stage.started("long")
-    stage.cancel("full", "half")
+    stage.end("full", "half")
 
 
 @scene(COUNTING, "long < wide", edits.scheduler(bf_min_prio_reserve=0), accounts=_account())
@@ -461,9 +463,11 @@ def maintenance(stage):
     stage.submit("b", "-c4")
 
 
-@scene(GENERAL, "b < a", edits.jobs(dependency=""), untold=edits.eligible_at_once)
+@scene(GENERAL, "parent < child", edits.jobs(dependency=""), untold=edits.late("parent"))
 def dependency(stage):
-    _b_passes_a(stage, "", "--dependency=afterany:{holder}", "")
+    stage.start("parent")
+    stage.submit("child", "--dependency=afterany:{parent}")
+    stage.end("parent")
 
 
 @scene(GENERAL, "short < long", edits.no_job("wide"))
@@ -475,7 +479,7 @@ def cancelled_waiting(stage):
     stage.started("short")
     stage.cancel("wide")
     stage.started("long")
-    stage.cancel("holder")
+    stage.end("holder")
 
 
 @scene(GENERAL, "b < a", edits.no_job("endless"))

@@ -30,6 +30,7 @@ SPEED = 1 if os.environ.get("TEST_SLURM_ROOT") else 5
 LONG_S = 3000  # outlasts every scene
 _MARGIN_S = 8  # some passes of both schedulers
 _PATIENCE_S = 60 + 300 / SPEED  # on the wall clock
+_PATIENT_KILLS = "UnkillableStepTimeout=600"
 _TIMING = f"bf_continue,bf_interval=2,sched_interval=2,batch_sched_delay=0,{PATIENT_SCHEDULERS}"
 
 
@@ -74,7 +75,7 @@ def play(site, scenes, folder):
     """Leave a snapshot, and each scene's dump, in `folder`. Return what broke, by scene."""
     parameters = ",".join(filter(None, (_TIMING, site.scheduler_parameters)))
     lines = [line for scene in scenes for line in scene.conf_lines()]
-    conf = "\n".join([PATIENT_CONF, site.conf, f"SchedulerParameters={parameters}", *lines])
+    conf = "\n".join([PATIENT_CONF, _PATIENT_KILLS, site.conf, f"SchedulerParameters={parameters}", *lines])
     cluster = LiveCluster(conf, speed=SPEED)
     try:
         for scene in scenes:
@@ -84,12 +85,12 @@ def play(site, scenes, folder):
         with ThreadPoolExecutor(len(stages)) as threads:
             played = {stage.scene.name: threads.submit(stage.play) for stage in stages}
         wait_for_accounting(cluster)
+        save_snapshot(cluster, folder / SNAPSHOT)
         for stage in stages:
             partitions = ",".join(stage.scene.partition_names)
             since = time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(stage.since_s))
             text = dump(cluster, f"--partition={partitions}", f"--starttime={since}")
             (folder / f"{stage.scene.name}.sacct").write_text(text)
-        save_snapshot(cluster, folder / SNAPSHOT)
     finally:
         cluster.stop()
     return {name: future.exception() for name, future in played.items()}
@@ -132,7 +133,7 @@ class Stage:
         self.ids[name] = submit(self.cluster, job)
 
     def start(self, name, options="", *, run_s=LONG_S, **keywords):
-        """Get a job running. It has a limit of ten minutes, and runs until it is cancelled."""
+        """Get a job running. It has a limit of ten minutes, and runs until `end`."""
         began_s = time.monotonic()
         self.submit(name, f"-t 10 {options}", run_s=run_s, **keywords)
         self._wait(name, "to start", lambda states: "PENDING" not in states)
@@ -147,10 +148,14 @@ class Stage:
         for name in names:
             self._wait(name, "to end", lambda states: not states)
 
-    def cancel(self, *names):
+    def end(self, *names):
         """The model starts a job with no lag, and so ends it that much earlier. Allow for it."""
         self.pause(_MARGIN_S + self._lag_s)
-        self.cluster.run("scancel", *(self.ids[name] for name in names))
+        # Not a cancel, after which a slurmstepd of 22.05 now and then hangs.
+        self.cluster.run("scancel", "--batch", "--signal=USR1", *(self.ids[name] for name in names))
+
+    def cancel(self, name):
+        self.cluster.run("scancel", self.ids[name])
 
     def scontrol(self, command):
         words = command.format(s=self.scene.name).split()
