@@ -19,6 +19,7 @@ from benchmarks.modern_site_play import FACTS, play
 from tests.support.commands import ADVISOR, run
 
 ARMS = ("slurm", "repeats", "no-caps", "advised")
+_REPEATS = 4
 # Nearly every job here could preempt one in `scavenge`, and would else never be lifted.
 _ADVISING = "order.lift_preemptors = true\n"
 
@@ -28,8 +29,8 @@ def planned_runs(args):
     first = args.seeds[0]
     for seed in args.seeds * ("slurm" in args.arms):
         yield f"seed-{seed}", seed, {}
-    for name in ("again", "once-more") * ("repeats" in args.arms):
-        yield f"seed-{first}-{name}", first, {}
+    for number in range(1, 1 + _REPEATS * ("repeats" in args.arms)):
+        yield f"seed-{first}-repeat-{number}", first, {}
     if "no-caps" in args.arms:
         yield f"seed-{first}-no-caps", first, {"caps": False}
     for seed in args.seeds * ("advised" in args.arms):
@@ -67,7 +68,7 @@ def main():
     args = parser.parse_args()
     if args.step == "play":
         return play_all(args)
-    if not any(args.folder.glob(f"seed-*[0-9]/{FACTS}")):
+    if not any(args.folder.glob(f"seed-*/{FACTS}")):
         parser.error(f"{args.folder} holds no run of Slurm alone; play first")
     return 0 if judge(args.folder) else 1
 

@@ -20,7 +20,7 @@ from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.policies import run_policy
 from tests.support.recording import DUMP, SNAPSHOT
 
-REPLAYS = 10  # jittered, since one job's start can change all that follow
+REPLAYS = 30  # jittered, since one job's start can change all that follow
 MOST_ERROR, MOST_GROUP_ERROR = 0.05, 0.15
 LEAST_GAIN, MOST_GAIN_ERROR = 0.25, 0.05
 _MOST_END_LAG_S = 5
@@ -106,26 +106,33 @@ def _model(runs, all_repeats):
     model = [run.by_group(run.modelled_waits_s("slurm", Settings())) for run in runs]
     repeats = [run.by_group(run.waits_s) for run in max(all_repeats, key=len)]
     seeds = "".join(f"{run.folder.name:>8}" for run in runs)
-    print(f"\n{'mean wait, s':22}{'real':>7}{'model':>7}{'error':>8}  {seeds}  real repeats")
-    errors = {}
+    print(f"\n{'mean wait, s':22}{'real':>7}{'model':>7}{'error':>8}  {seeds}{'Slurm':>8}")
+    errors, each_seed = {}, {}
     for group in real[0]:
         real_s, model_s = (np.array([each[group] for each in side]) for side in (real, model))
-        errors[group] = model_s.mean() / real_s.mean() - 1
-        each_seed = "".join(f"{error:+8.0%}" for error in model_s / real_s - 1)
-        again_s = np.array([each[group] for each in repeats])
-        spread = "".join(f"{error:+6.0%}" for error in again_s / again_s.mean() - 1)
+        errors[group], each_seed[group] = model_s.mean() / real_s.mean() - 1, model_s / real_s - 1
         pooled = f"{real_s.mean():7,.0f}{model_s.mean():7,.0f}{errors[group]:+8.1%}"
-        print(f"{group:22}{pooled}  {each_seed}  {spread * (len(repeats) > 1)}")
-    error = np.mean([abs(m[_ALL] / r[_ALL] - 1) for r, m in zip(real, model, strict=True)])
-    worst = max(errors.keys() - {_ALL}, key=lambda group: abs(errors[group]))
+        cells = "".join(f"{error:+8.0%}" for error in each_seed[group])
+        print(f"{group:22}{pooled}  {cells}{_spread([each[group] for each in repeats]):>8}")
+    print(f"Slurm: how far one of {len(repeats)} real runs of a seed is from the others' mean.")
+    pooled, single = errors.pop(_ALL), abs(each_seed[_ALL]).mean()
+    worst, error = max(errors.items(), key=lambda pair: abs(pair[1]))
+    within = f"within {MOST_ERROR:.0%}"
     return {
-        f"a seed's mean wait is off by {error:.1%} on average; at most {MOST_ERROR:.0%}": (
-            error <= MOST_ERROR
-        ),
-        f"the worst group, {worst}, is off by {errors[worst]:+.1%}; within {MOST_GROUP_ERROR:.0%}": (
-            abs(errors[worst]) <= MOST_GROUP_ERROR
+        f"the mean wait of all seeds is off by {pooled:+.1%}; {within}": abs(pooled) <= MOST_ERROR,
+        f"that of one seed is off by {single:.1%} on average; {within}": single <= MOST_ERROR,
+        f"that of {worst}, the worst, by {error:+.1%}; within {MOST_GROUP_ERROR:.0%}": (
+            abs(error) <= MOST_GROUP_ERROR
         ),
     }
+
+
+def _spread(means_s):
+    """Score real Slurm as a model of itself."""
+    if len(means_s) < 2:
+        return ""
+    others_s = (sum(means_s) - np.array(means_s)) / (len(means_s) - 1)
+    return f"{abs(others_s / means_s - 1).mean():.0%}"
 
 
 def _advice(pairs):

@@ -13,11 +13,10 @@ MinJobAge=10000000
 """
 
 
-def play(cluster, runs, timeout_s=600, *, to_the_end=True):
+def play(cluster, runs, timeout_s=600):
     """Submit each `Run` at its `submit_s`, and return the history once all have ended.
 
     Times are on the cluster's clock. Limits are whole minutes, and an empty user is our own.
-    Without `to_the_end` it returns once all have started, which is enough to know the waits.
     """
     began_s, submitted = time.monotonic(), {}
     for run in sorted(runs, key=lambda run: run.submit_s):
@@ -27,8 +26,7 @@ def play(cluster, runs, timeout_s=600, *, to_the_end=True):
 
     def has_drained():
         time.sleep(0.5)  # each query holds up the schedulers
-        states = () if to_the_end else ("--states=pending",)
-        return not cluster.run("squeue", "--noheader", "--format=%i", *states).stdout
+        return not cluster.run("squeue", "--noheader", "--format=%i").stdout
 
     wait_until(has_drained, "the backlog to drain", timeout_s)
     listing = cluster.run(
@@ -62,8 +60,7 @@ def _as_run(run, job_id, submit_s, start_s, end_s, state, node_list):
         submit_s=int(submit_s),
         eligible_s=int(submit_s),
         start_s=int(start_s),
-        run_s=int(end_s) - int(start_s),  # its limit, if it still runs
-        finished=state != "RUNNING",
+        run_s=int(end_s) - int(start_s),
         state=state,
         node_list=node_list,
     )

@@ -75,7 +75,9 @@ def play(site, scenes, folder):
     """Leave a snapshot, and each scene's dump, in `folder`. Return what broke, by scene."""
     parameters = ",".join(filter(None, (_TIMING, site.scheduler_parameters)))
     lines = [line for scene in scenes for line in scene.conf_lines()]
-    conf = "\n".join([PATIENT_CONF, _PATIENT_KILLS, site.conf, f"SchedulerParameters={parameters}", *lines])
+    conf = "\n".join(
+        [PATIENT_CONF, _PATIENT_KILLS, site.conf, f"SchedulerParameters={parameters}", *lines]
+    )
     cluster = LiveCluster(conf, speed=SPEED)
     try:
         for scene in scenes:
