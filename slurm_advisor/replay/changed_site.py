@@ -8,6 +8,7 @@ import numpy as np
 
 from slurm_advisor.compiled import Flags
 from slurm_advisor.errors import InputError
+from slurm_advisor.formats.hostlist import fold
 from slurm_advisor.formats.limit_changes import with_limit_line
 from slurm_advisor.formats.node_changes import with_node_lines
 from slurm_advisor.formats.overrides import Overrides, keys_of_line, slurm_value, with_slurm_keys
@@ -69,7 +70,7 @@ def changed_site(subject: Subject, overrides: Overrides) -> ChangedSite:
         usage_s=today.usage_s,
         partition_names=history["partition"][workload.rows],
     )
-    if keys and not site.config:
+    if overrides.sets_scheduler and not site.config:
         workload = reconfigured(workload, keys)
         site = replace(site, scheduler=workload.cluster.scheduler)
     ran, runs = _has(history, today), _has(history, workload)
@@ -95,7 +96,11 @@ def changed_site(subject: Subject, overrides: Overrides) -> ChangedSite:
         skipped=Counter(subject.skipped) + left_out,
         real_waits=False,
     )
-    remarks = (*_of_jobs(jobs, common), *_of_losses(history, gone, ran, runs & ~lost))
+    remarks = (
+        *_of_new_nodes(subject.cluster, site, overrides),
+        *_of_jobs(jobs, common),
+        *_of_losses(history, gone, ran, runs & ~lost),
+    )
     remarks += tuple(
         f"With the change, {count:,} more jobs {what}."
         for what, count in (Counter(workload.adjusted) - Counter(today.adjusted)).items()
@@ -148,6 +153,14 @@ def _has(history: History, workload: Workload) -> Flags:
 def _cut_to(workload: Workload, rows: Flags) -> Workload:
     kept = rows[workload.rows]
     return workload if kept.all() else workload.with_jobs(np.flatnonzero(kept))
+
+
+def _of_new_nodes(before: Cluster, after: Cluster, overrides: Overrides) -> Iterator[str]:
+    old = {node.name for node in (overrides.conf or before).nodes}
+    homes = {p.name: new for p in after.partitions if (new := set(p.nodes) - old)}
+    if homes:
+        joins = (f"{name} gains {fold(nodes)}" for name, nodes in homes.items())
+        yield f"New nodes: {'; '.join(joins)}. Those that a PartitionName line names go only there."
 
 
 def _of_jobs(jobs: Resubmitted, common: Flags) -> Iterator[str]:

@@ -44,7 +44,7 @@ def study_what_if(
     # The record is of all the jobs, those left out included.
     record = record_of(subject, experiment, results if site.today is subject.workload else {})
     told = [
-        f"What if: {'; '.join(overrides.texts)}. Tables show the changed setup, unless they say."
+        f"What if: {'; '.join(overrides.texts)}. From Policies on, tables show the changed setup."
     ]
     if overrides.sets_scheduler and not before.config:
         before = replace(before, scheduler=site_scheduler(subject.workload))

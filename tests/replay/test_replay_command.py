@@ -86,7 +86,9 @@ def test_the_default_compares_slurm_with_the_advisor(replay):
         assert part in table
 
 
-@pytest.mark.parametrize(("site", "other"), [("slurm", "fair-share"), ("slurm-fairshare", "age")])
+@pytest.mark.parametrize(
+    ("site", "other"), [("slurm", "slurm-fairshare"), ("slurm-fairshare", "slurm (age")]
+)
 def test_with_no_settings_the_order_nearer_the_record_leads(replay, tmp_path, site, other):
     jobs = list(busy(120))
     replay(swf(jobs), f"--policy {site} --jobs-out jobs.csv")
@@ -97,7 +99,7 @@ def test_with_no_settings_the_order_nearer_the_record_leads(replay, tmp_path, si
     assert answer["leading_policy"] == site.replace("slurm", "advisor")
     near = answer["recorded"]["nearness"][site]
     assert near["model"] == near["recorded"]
-    assert re.search(rf"Against \S+ \({other}", answer["summary"])
+    assert f"Against {other}" in answer["summary"]
     assert "calibrate" not in answer["summary"]
     causes = answer["recorded"]["mean_wait_s_by_cause"]
     assert sum(causes.values()) == pytest.approx(near["recorded"]["mean_wait_s"])

@@ -7,7 +7,6 @@ from slurm_advisor.replay.names import OWN_SLURM, parts_of
 from slurm_advisor.replay.study import Study, WhatIf
 
 _LEAST_CHANGE = 0.005
-_ORDERS = {"slurm": "age order", "slurm-fairshare": "fair-share"}
 
 
 def in_focus(study: Study) -> str:
@@ -79,7 +78,7 @@ def changed_policy(study: Study) -> str:
 def _called(study: Study, name: str) -> str:
     """Where the order is our guess, say which it is."""
     is_guess = not (study.what_if.before if study.what_if else study.subject.cluster).config
-    return f"{name} ({_ORDERS[name]})" if is_guess and name in _ORDERS else name
+    return "slurm (age order)" if is_guess and name == "slurm" else name
 
 
 def _move(before: PolicyResult, after: PolicyResult) -> tuple[str, str, str]:

@@ -51,6 +51,9 @@ def replay_page(study: Study) -> Page:
         for key, label in labels_of(study).items()
     ]
     policies: list[Block] = [Table(["Measure", *results], rows)]
+    if len({each.baseline for each in results.values()} - {None}) > 1:
+        pairs = (f"{name} with {each.baseline}" for name, each in results.items() if each.baseline)
+        policies.append(f"Percentages compare {', '.join(pairs)}.")
     if study.runs == 1:
         policies.append(
             "One run. A small change can move these figures by 20%: --runs 5 shows how far."

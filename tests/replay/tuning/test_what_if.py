@@ -79,6 +79,10 @@ def test_new_gpu_nodes_help_only_gpu_jobs(line):
     assert waits(NEW_GPUS, line, cluster=mixed(), runs=runs) == [0, 0, 600, 0, 0]
 
 
+def test_a_new_node_that_joins_the_default_partition_is_told():
+    assert "New nodes: cpu gains g1." in " ".join(what_if(NEW_GPUS, cluster=mixed()).caveats)
+
+
 def test_a_new_partition_takes_the_jobs_that_it_admits():
     runs = [job(0, 6000, 4)] * 3 + [job(0, 600, 4)]
     lines = "NodeName=s1 CPUs=4", "PartitionName=short Nodes=s1 MaxTime=10"
