@@ -194,6 +194,11 @@ def caveats_of(subject: Subject, advised: bool, near: Nearness | None) -> Iterat
         yield f"{skipped / (skipped + len(jobs)):.0%} of the records were skipped; see why below."
     if (jobs["limit_s"] >= UNLIMITED_S).mean() > 0.5:
         yield "Most jobs have no time limit, so backfill cannot plan as it does with limits."
+    if (earlier_s := (jobs["begin_s"] - jobs["eligible_s"]).clip(0).mean()) >= 60:
+        yield (
+            f"Each mean wait includes {earlier_s / 60:,.0f} min that jobs had waited before the "
+            "replay begins. That is taken from the record, and no policy changes it."
+        )
     yield from doubts_of(near)
 
 

@@ -127,6 +127,7 @@ def test_up_to_since_all_goes_as_recorded(replay, tmp_path):
     answer = replay(text, f"{flags} --since 2025-01-01T12:00")
     assert (answer["jobs"], answer["policies"]["easy"]["mean_wait_s"]) == (1, 1200)
     assert answer["nearness"]["recorded"]["mean_wait_s"] == 1200
+    assert "includes 5 min" in replay(text, f"{flags} --since 2025-01-01T12:15")["caveats"][0]
 
 
 def test_a_what_if_is_shown_before_and_after(replay, tmp_path):
