@@ -28,7 +28,8 @@ def from_files(
     trace = read_trace(path, fields=names)
     if since:  # in UTC, as a dump's own dates are read
         since_s = int(since.replace(tzinfo=UTC).timestamp())
-        if trace.dated and since_s > (last_s := int(trace.history["eligible_s"].max())):
+        last_s = max(int(trace.history[column].max()) for column in ("eligible_s", "start_s"))
+        if trace.dated and since_s > last_s:
             last = datetime.fromtimestamp(last_s, UTC)
             raise InputError(f"{path}: --since is after its last job, of {last:%Y-%m-%dT%H:%M}")
         trace = replace(trace, since_s=since_s)

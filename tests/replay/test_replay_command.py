@@ -220,7 +220,7 @@ def test_a_headerless_dump_runs_on_an_inferred_cluster(replay):
         ("", "--policy easy --jobs-out no/such.csv", "no/such.csv: cannot write it"),
         (DUMP, "--policy easy --jobs-out ./link", "it is also an input"),
         (DUMP, "--jobs-out jobs.csv", "exactly one --policy"),
-        (DUMP, "--since 2025-01-01", "--since is after its last job, of 2023-11-14T22:13"),
+        (DUMP, "--since 2025-01-01", "--since is after its last job, of 2023-11-14T22:16"),
     ],
     ids=["empty", "all skipped", "unwritable", "the input", "two policies", "since"],
 )

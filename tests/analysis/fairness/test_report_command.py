@@ -96,7 +96,8 @@ def test_replay_gives_each_user_what_the_replay_command_gives_all(cli, tmp_path)
         user["replayed"]
         for user in cli("report", dump, "--replay", "--format=json").json()["users"]
     ]
-    for name, policy in cli("replay", dump, "--format=json").json()["policies"].items():
+    answer = cli("replay", dump, "--policy=slurm", "--policy=advisor", "--format=json").json()
+    for name, policy in answer["policies"].items():
         field = "slurm_mean_wait_s" if name == "slurm" else "advised_mean_wait_s"
         assert (
             0
