@@ -23,6 +23,8 @@ _PLACES = {"partition": " in partition {}", "qos": " under QOS {}", "": "{}"}
 _MEANINGS = {
     "bf_window": "Backfill looks as far ahead as the longest time limit",
     "PriorityWeightFairShare": f"Fair-share counts, beside an age weight of {AGE_WEIGHT}",
+    "PriorityWeightQOS": "Some QOS go before others",
+    "PriorityWeightPartition": "Some partitions go before others",
     "PriorityMaxAge": "Waiting stops raising a job's priority after a day",
     "PriorityWeightJobSize": "Larger jobs go first",
     "PriorityFavorSmall": "Smaller jobs go first",
@@ -110,8 +112,10 @@ def _of_choice(choice: Choice, cluster: Cluster) -> Finding:
         return Finding("settings", statement, evidence, ("out_of_service",), facts)
     *_, key = keys
     statement = f"{_MEANINGS[key]}: {' '.join(map('='.join, keys.items()))}."
+    if ranked := choice.change.ranked[::-1]:
+        statement += f" From first to last: {', '.join(ranked)}."
     place = ("slurm_conf", "SchedulerParameters" if key in PARAMETERS else key)
-    return Finding("settings", statement, evidence, place, {"keys": keys, **errors})
+    return Finding("settings", statement, evidence, place, {"keys": keys, "order": ranked, **errors})
 
 
 def _of_outage(seen: SeenOutage, cluster: Cluster) -> Finding:

@@ -44,6 +44,15 @@ def test_it_finds_fair_share_and_takes_it_for_no_cap(seed):
     assert found.whole.after.log_error < found.whole.before.log_error / 2
 
 
+def test_it_finds_which_qos_goes_first():
+    site = true_site(qos=(Qos("normal", 1), Qos("long", 2)))
+    site = with_slurm_keys(site, {"PriorityWeightQOS": "100000"})
+    found = calibrated(recorded(submissions(1), site)).fit.cluster
+    priorities = {each.name: each.priority for each in found.qos}
+    assert priorities["long"] > priorities["normal"]
+    assert found.scheduler.weight_qos > found.scheduler.weight_age
+
+
 def test_an_arrays_own_throttle_is_no_rule_of_the_site():
     table = submissions(1, load=0.4).table
     table["throttle"] = [2 * ("_" in job_id) for job_id in table["job_id"]]
