@@ -21,7 +21,8 @@ from tests.support.recorded_sites import CAPPED, bare_site, recorded, submission
 def caps_found(history, knows_nodes):
     site, record = bare_site() if knows_nodes else infer_cluster(history)[0], Record(history)
     plain = spelled_out(site, stated_by(site), record)
-    return caps_in(record, plain, replayed_waits(history, plain, None, lambda _: None))
+    caps = caps_in(record, plain, replayed_waits(history, plain, None, lambda _: None))
+    return [cap for cap in caps if not cap.may_be_a_size(site)]
 
 
 def is_same(found, true):

@@ -44,7 +44,7 @@ class Finding(NamedTuple):
 def findings_of(found: Calibration) -> Iterator[Finding]:
     cluster = found.fit.cluster
     for cap, place in found.fit.caps.items():
-        yield _of_cap(cap, place)
+        yield _of_cap(cap, place, cluster)
     for each in cluster.partitions:
         if jobs := found.added_partitions.get(each.name):
             hosts = fold(each.nodes)
@@ -66,7 +66,7 @@ def moment(time_s: int) -> str:
     return f"{datetime.fromtimestamp(time_s):%Y-%m-%d %H:%M}"
 
 
-def _of_cap(cap: Cap, place: Place) -> Finding:
+def _of_cap(cap: Cap, place: Place, cluster: Cluster) -> Finding:
     who = f"{cap.per.capitalize()} {cap.name}" if cap.name else f"Every {cap.per}"
     subject = f"{who} runs" if cap.per else "All users together run"
     where = _PLACES[cap.within].format(cap.place)
@@ -86,7 +86,10 @@ def _of_cap(cap: Cap, place: Place) -> Finding:
     elif not place:
         evidence += " Left out of the file, because what --cluster states outranks it."
     statement = f"{subject} at most {_amount(cap.most, cap.resource)} at once{where}."
-    return Finding("caps", statement, evidence, place, asdict(cap) | {"in_file": bool(place)})
+    kind = "partitions" if cap.may_be_a_size(cluster) else "caps"
+    if kind == "partitions":
+        statement += " That is its size, or a cap."
+    return Finding(kind, statement, evidence, place, asdict(cap) | {"in_file": bool(place)})
 
 
 def _amount(count: int, resource: str) -> str:

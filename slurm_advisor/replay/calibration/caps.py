@@ -12,20 +12,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.compiled import Flags, Ints
+from slurm_advisor.compiled import Flags, Floats, Ints
 from slurm_advisor.model.cluster import Cluster
-from slurm_advisor.replay.calibration.record import LAG_S, RESOURCES, Loads, Record, had_room
+from slurm_advisor.replay.calibration.record import LAG_S, RESOURCES, Loads, Record
+from slurm_advisor.replay.calibration.room import had_room, part_held
 
 _FEWEST_HANDOVERS = 4  # where several owners stop at the very same level
 _FEWEST_AT_ONE_LEVEL = 3  # such owners
 _FEWEST_OTHERWISE = 10
 _FEWEST_OF_ONE_USER = 20
 _FEWEST_ACROSS_ARRAYS = 2  # within one array, its own throttle would look the same
+_FEWEST_SITTINGS = 3  # one batch of like jobs fills whatever room there happens to be
+_SITTING_S = 3600
 _EXCEPTIONS = 0.03  # starts above the cap for each handover: clocks slip, and admins step in
 _LEAST_PILE = 0.3  # the part of its owners' handovers that must be at the cap
 _LEAST_OVERSHOOT = 0.25  # starts above the cap in the replay, for each handover
 _AS_GOOD = 0.97  # of two caps that explain nearly the same, the commoner kind wins
-_MOST_OF_A_PARTITION = 0.85  # above this, a few nodes out of service look the same
+# The more of a partition an owner holds, the likelier it is that the rest was of no use to them.
+_SMALL_PART, _LARGE_PART, _NEARLY_ALL = 0.35, 0.6, 0.85
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,16 +48,23 @@ class Cap:
     at_most: int = field(default=0, compare=False)  # the largest value that fits the record too
     larger_jobs: int = field(default=0, compare=False)  # that are above it by themselves
 
+    def may_be_a_size(self, cluster: Cluster) -> bool:
+        """With no nodes to go by, a cap on all of a partition's jobs looks like its size."""
+        return not self.per and self.within == "partition" and cluster.nodes[0].pool
+
 
 class _Tally(NamedTuple):
     """One way of counting, by job."""
 
     owners: Ints
     users: Ints
+    sittings: Ints  # the same for what one user submitted within an hour
+    before_s: Ints  # just before its handover, or else its start
     amounts: Ints
     after: Ints  # what its owner held once it had started
     needed: Ints  # what they would have held had it started before the handover
     replayed: Ints  # `after`, in the replay
+    part: Floats  # the most of any resource of its partition that its owner then held
     is_handover: Flags
     across_arrays: Flags
 
@@ -69,10 +80,11 @@ def find_caps(record: Record, cluster: Cluster, replayed_starts_s: Ints) -> list
     candidates = list(_candidates(record, cluster, replayed_starts_s))
     unexplained, caps = np.ones(len(record), bool), []
     while tried := [(each, *found) for each in candidates if (found := _best(each, unexplained))]:
-        enough = _AS_GOOD * max(cap.handovers for _, cap, _ in tried)
+        enough = _AS_GOOD * max(cap.handovers for _, cap, _ in tried) - 1
         chosen, cap, explained = next(each for each in tried if each[1].handovers >= enough)
         caps.append(cap)
         unexplained[explained] = False
+        unexplained &= ~at_a_cap(record, [cap], chosen.tally.before_s)
         candidates = [each for each in candidates if each is not chosen]
     return caps
 
@@ -94,7 +106,7 @@ def at_a_cap(record: Record, caps: list[Cap], times_s: Ints) -> Flags:
 def _candidates(record: Record, cluster: Cluster, replayed_s: Ints) -> Iterator[_Candidate]:
     """Yield the commonest kinds first, and a narrow place before the whole cluster."""
     of_one_owner: list[_Candidate] = []
-    withins = [each for each in ("qos", "partition") if len(record.codes(each)[1]) > 1]
+    withins = [each for each in ("partition", "qos") if len(record.codes(each)[1]) > 1]
     for per, within in product(("user", "account", ""), (*withins, "")):
         (owners, names), (places, place_names) = record.codes(per), record.codes(within)
         if names == [""] and (per or not within):
@@ -102,10 +114,10 @@ def _candidates(record: Record, cluster: Cluster, replayed_s: Ints) -> Iterator[
         known = owners != names.index("") if per and "" in names else np.ones(len(record), bool)
         by_place, by_owner = _groups(places, known), _groups(owners, known)
         _, both = np.unique(owners * len(place_names) + places, return_inverse=True)
-        for resource, tally in _tallies(record, cluster, both, replayed_s):
+        for resource, tally in _tallies(record, cluster, both, replayed_s, Cap(per, "", within, "", "", 0).may_be_a_size(cluster)):
             for place, jobs in zip(place_names, by_place, strict=False):
                 kind = Cap(per, "", within, place, resource, 0)
-                if (place or not within) and not _is_all_there_is(kind, cluster, tally, jobs):
+                if place or not within:
                     yield from _if_worth_trying(kind, jobs, tally)
             for name, jobs in zip(names, by_owner if per and not within else (), strict=False):
                 of_one_owner += _if_worth_trying(Cap(per, name, "", "", resource, 0), jobs, tally)
@@ -122,37 +134,31 @@ def _if_worth_trying(kind: Cap, jobs: Ints, tally: _Tally) -> list[_Candidate]:
     return [_Candidate(kind, jobs[tally.amounts[jobs] > 0], tally)] if enough else []
 
 
-def _is_all_there_is(kind: Cap, cluster: Cluster, tally: _Tally, jobs: Ints) -> bool:
-    """A partition that is nearly full needs no cap on all its jobs to explain their waits."""
-    hosts = next((set(each.nodes) for each in cluster.partitions if each.name == kind.place), None)
-    if kind.per or kind.within != "partition" or hosts is None:
-        return False
-    nodes = [node for node in cluster.nodes if node.name in hosts]
-    capacity = sum(getattr(node, kind.resource, 1) for node in nodes)
-    peak = int(tally.after[jobs].max(initial=0))
-    return _MOST_OF_A_PARTITION * capacity < peak and (kind.resource != "jobs" or peak <= capacity)
-
-
 def _tallies(
-    record: Record, cluster: Cluster, owners: Ints, replayed_s: Ints
+    record: Record, cluster: Cluster, owners: Ints, replayed_s: Ints, may_be_a_size: bool
 ) -> Iterator[tuple[str, _Tally]]:
     loads, replayed = Loads(record, owners), Loads(record, owners, replayed_s)
-    ended, ended_s = loads.last_ended(record.start_s)
+    ended_s = loads.last_ended(record.start_s)
     follows = (ended_s > record.eligible_s) & (record.start_s - ended_s <= LAG_S)
-    before_s = np.where(follows, ended_s - 1, record.start_s)
+    before_s = np.where(follows, ended_s, record.start_s) - 1
     jobs = np.flatnonzero(follows)
     follows[jobs] = had_room(record, cluster, jobs, before_s[jobs])
-    arrays, users = record.codes("array")[0], record.codes("user")[0]
+    across = (
+        record.start_s - Loads(record, record.codes("array")[0]).last_ended(record.start_s) > LAG_S
+    )
+    users = record.codes("user")[0]
+    who = owners, users, record.eligible_s // _SITTING_S * len(record) + users, before_s
+    part = part_held(record, cluster, owners) * (not may_be_a_size)
     for resource in RESOURCES:
         amounts = record.amounts(resource)
         if not amounts.any() or (resource == "nodes" and cluster.nodes[0].pool):
             continue
         after, needed = loads.at(record.start_s, amounts), loads.at(before_s, amounts) + amounts
         is_handover = follows & (needed > after) & (amounts > 0)
-        in_replay, across = replayed.at(replayed_s, amounts), arrays[ended] != arrays
+        in_replay = replayed.at(replayed_s, amounts)
         yield (
             resource,
-            _Tally(owners, users, amounts, after, needed, in_replay, is_handover, across),
+            _Tally(*who, amounts, after, needed, in_replay, part, is_handover, across),
         )
 
 
@@ -178,10 +184,17 @@ def _best(candidate: _Candidate, unexplained: Flags) -> tuple[Cap, Ints] | None:
         or tally.across_arrays[at_cap].sum() < _FEWEST_ACROSS_ARRAYS
     ):
         return None
-    at_the_level = np.unique(tally.owners[jobs[tally.after[jobs] == most]])
-    is_shared = len(owners) > 1 and len(at_the_level) >= _FEWEST_AT_ONE_LEVEL
+    part = float(np.median(tally.part[at_cap]))
+    at_the_level = len(np.unique(tally.owners[jobs[tally.after[jobs] == most]]))
+    is_shared = len(owners) > 1 and at_the_level >= _FEWEST_AT_ONE_LEVEL
     piles_up = len(at_cap) >= _LEAST_PILE * np.isin(tally.owners[handovers], owners).sum()
-    if not (is_shared or (piles_up and _is_more_than_a_habit(tally, at_cap))):
+    stands_alone = piles_up and _is_more_than_a_habit(tally, at_cap, part)
+    if part <= _LARGE_PART:
+        is_borne_out = is_shared or stands_alone
+    else:
+        is_borne_out = stands_alone and part <= _NEARLY_ALL and kind.resource != "memory_mib"
+        is_borne_out &= is_shared or not kind.per
+    if not is_borne_out:
         return None
     evidence = (len(at_cap), len(owners), int(above[best]), overshoot)
     at_most, larger = int(tally.needed[at_cap].min()) - 1, int((tally.amounts[jobs] > most).sum())
@@ -189,8 +202,10 @@ def _best(candidate: _Candidate, unexplained: Flags) -> tuple[Cap, Ints] | None:
     return Cap(*where, kind.resource, most, *evidence, at_most, larger), at_cap
 
 
-def _is_more_than_a_habit(tally: _Tally, at_cap: Ints) -> bool:
+def _is_more_than_a_habit(tally: _Tally, at_cap: Ints, part: float) -> bool:
     """One user may pace their own jobs, as with a chain of dependencies."""
+    if part > _SMALL_PART and len(np.unique(tally.sittings[at_cap])) < _FEWEST_SITTINGS:
+        return False
     if np.ptp(tally.users[at_cap]):
         return len(at_cap) >= _FEWEST_OTHERWISE
     is_chain = (tally.after[at_cap] == tally.amounts[at_cap]).mean() > 0.5

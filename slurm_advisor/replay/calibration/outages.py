@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from slurm_advisor.compiled import Flags, Ints
+from slurm_advisor.formats.ceilings import MAX_TIME_S
 from slurm_advisor.formats.hostlist import expand
 from slurm_advisor.model.cluster import Cluster, Node, Outage
 from slurm_advisor.replay.calibration.caps import Cap, at_a_cap
-from slurm_advisor.replay.calibration.record import LAG_S, Loads, Record, had_room
+from slurm_advisor.replay.calibration.record import LAG_S, Loads, Record
+from slurm_advisor.replay.calibration.room import had_room
 
 MAINTENANCE = "maintenance"
 _SHORTEST_S = 900
@@ -80,12 +82,12 @@ def _all_had_room(record: Record, cluster: Cluster, waited: Flags, time_s: int) 
 def _of_nodes(record: Record, cluster: Cluster, waited: Flags) -> Iterator[SeenOutage]:
     """Look for a node that stayed idle for longer than waiting jobs would have needed it."""
     users, runs = record.codes("user")[0], record.runs
-    _, own_end_s = Loads(record, users).last_ended(record.start_s)
+    own_end_s = Loads(record, users).last_ended(record.start_s)
     plain = waited & (runs["nodes"] == 1) & (runs["constraint"] == "") & (runs["licenses"] == "")
     # A start that follows its owner's end may be the doing of a limit that we did not find.
     jobs = np.flatnonzero(plain & (record.start_s - own_end_s > LAG_S) & (runs["shards"] == 0))
     jobs = jobs[record.start_s[jobs].argsort()]
-    ran_on, last_s = jobs_by_node(record), int(record.end_s.max())
+    ran_on, last_s = jobs_by_node(record), int(record.start_s.max())
     if sum(map(len, ran_on.values())) < len(record):
         return  # some jobs' nodes are unknown, so no node is known to be idle
     members = {each.name: set(each.nodes) for each in cluster.partitions}
@@ -98,7 +100,7 @@ def _of_nodes(record: Record, cluster: Cluster, waited: Flags) -> Iterator[SeenO
         fit, own = fitting[kind], ran_on.get(node.name, jobs[:0])
         own = own[record.start_s[own].argsort()]
         idle_from_s = np.concatenate(([0], np.maximum.accumulate(record.end_s[own])))
-        idle_to_s = np.append(record.start_s[own], 2 * last_s)
+        idle_to_s = np.append(record.start_s[own], MAX_TIME_S)
         firsts, ends = record.start_s[fit].searchsorted([idle_from_s + LAG_S, idle_to_s])
         for at in np.flatnonzero(ends - firsts >= _FEWEST_PASSED_OVER).tolist():
             passed = fit[firsts[at] : ends[at]]

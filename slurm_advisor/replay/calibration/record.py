@@ -1,14 +1,15 @@
 """The runs of a history as they were recorded, and the load that they made."""
 
+from collections import Counter
+
 import numpy as np
 
 from slurm_advisor.compiled import Flags, Ints
-from slurm_advisor.model.cluster import Cluster
+from slurm_advisor.model.cluster import Cluster, Node
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import UNKNOWN, History
 
 RESOURCES = ("jobs", "gpus", "cpus", "nodes", "memory_mib", "billing")
-_NODE_RESOURCES = ("cpus", "gpus", "memory_mib")
 LAG_S = 300  # a start this soon after an end may be the scheduler's answer to it
 _TIME_BITS = 35  # above any time and duration that a reader lets through
 
@@ -25,6 +26,7 @@ class Record:
         self.eligible_s: Ints = np.minimum(self.runs["eligible_s"], self.start_s)
         self.waits_s: Ints = self.start_s - self.eligible_s
         self._codes: dict[str, tuple[Ints, list[str]]] = {"": (np.zeros_like(rows), [""])}
+        self.loads = Loads(self, self.codes("")[0])  # of the whole cluster
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -66,28 +68,10 @@ class Loads:
         )
         return held
 
-    def last_ended(self, times_s: Ints) -> tuple[Ints, Ints]:
-        """For each job, return its owner's last job to end by that time, and when: -1 for none."""
+    def last_ended(self, times_s: Ints) -> Ints:
+        """For each job, return its owner's last end up to that time, or -1."""
         places = self._ends.searchsorted(self._owners + times_s, "right") - 1
         ends_s = self._ends[places] - self._owners
-        return self._by_end[places], np.where((places >= 0) & (ends_s >= 0), ends_s, -1)
+        return np.where((places >= 0) & (ends_s >= 0), ends_s, -1)
 
 
-def had_room(record: Record, cluster: Cluster, jobs: Ints, times_s: Ints) -> Flags:
-    """Say whether enough was free for each job, in sum, in all partitions that contain its own."""
-    codes, names = record.codes("partition")
-    everywhere = frozenset(node.name for node in cluster.nodes)
-    stated = {each.name: frozenset(each.nodes) for each in cluster.partitions}
-    hosts = [stated.get(name, everywhere) for name in names]
-    loads, room = Loads(record, record.codes("")[0]), np.ones(len(jobs), bool)
-    for outer in {*hosts, everywhere}:
-        inside = np.array([each <= outer for each in hosts])[codes]
-        nodes = [node for node in cluster.nodes if node.name in outer]
-        asked = np.flatnonzero(inside[jobs])
-        for resource in _NODE_RESOURCES:
-            capacity = sum(getattr(node, resource) for node in nodes)
-            if capacity and (resource != "memory_mib" or cluster.scheduler.schedules_memory):
-                amounts = record.amounts(resource) * inside
-                held, own = loads.at(times_s[asked], amounts, jobs[asked]), amounts[jobs[asked]]
-                room[asked] &= (held + own <= capacity) | (own == 0)
-    return room

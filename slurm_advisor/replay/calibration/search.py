@@ -102,7 +102,9 @@ class _Search:
         known = (waits_s != UNKNOWN) & (self._part["start_s"] != UNKNOWN)
         runs = self._part.where(known & (self._part[column] != ""))
         model_s = waits_s[known & (self._part[column] != "")]
-        gains = np.log((model_s + 600) / (np.maximum(0, runs["start_s"] - runs["eligible_s"]) + 600))
+        gains = np.log(
+            (model_s + 600) / (np.maximum(0, runs["start_s"] - runs["eligible_s"]) + 600)
+        )
         codes, names = codes_of(runs[column].tolist())
         return tuple(names[at] for at in (np.bincount(codes, gains) / np.bincount(codes)).argsort())
 
@@ -148,7 +150,7 @@ def _with_ranks(cluster: Cluster, change: Change) -> Cluster:
 
 def missing_cpus(record: Record, cluster: Cluster) -> int:
     """Return how far the load's peak fell short of the cluster on a typical day with a backlog."""
-    held = Loads(record, record.codes("")[0]).at(record.start_s, record.amounts("cpus"))
+    held = record.loads.at(record.start_s, record.amounts("cpus"))
     _, days = np.unique(record.start_s // _DAY_S, return_inverse=True)
     peaks = np.zeros(days.max() + 1, np.int64)
     np.maximum.at(peaks, days, held)
@@ -163,7 +165,9 @@ def missing_cpus(record: Record, cluster: Cluster) -> int:
 
 def _changed(cluster: Cluster, change: Change, record: Record) -> Cluster:
     if change.keys:
-        return with_slurm_keys(_with_ranks(cluster, change) if change.ranked else cluster, change.keys)
+        return with_slurm_keys(
+            _with_ranks(cluster, change) if change.ranked else cluster, change.keys
+        )
     if cluster.nodes[0].pool:
         return _with_smaller_pool(cluster, change.out_of_service_cpus)
     # They come from the commonest kind of node in the partition where jobs waited most.

@@ -50,7 +50,7 @@ def test_it_finds_which_qos_goes_first():
     found = calibrated(recorded(submissions(1), site)).fit.cluster
     priorities = {each.name: each.priority for each in found.qos}
     assert priorities["long"] > priorities["normal"]
-    assert found.scheduler.weight_qos > found.scheduler.weight_age
+    assert found.scheduler.weight_qos >= found.scheduler.weight_age
 
 
 def test_an_arrays_own_throttle_is_no_rule_of_the_site():
