@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from slurm_advisor.cli.reports.calibrate_findings import findings_of
 from slurm_advisor.formats.cluster_file import read_cluster
 from slurm_advisor.formats.infer_cluster import infer_cluster
 from slurm_advisor.formats.trace import read_trace
@@ -65,16 +66,8 @@ def main():
             for each in errors
         )
         print(f"{name:22} {errors[1].recorded_mean_wait_s / 60:5.0f} min", *cells, flush=True)
-        if args.findings:
-            print(
-                *found.fit.caps.items(),
-                len(found.fit.outages),
-                *(
-                    (c.change, round(c.before.loss, 3), round(c.after.loss, 3))
-                    for c in found.fit.choices
-                ),
-                sep="\n   ",
-            )
+        for each in findings_of(found) if args.findings else ():
+            print("   ", each.statement)
 
 
 if __name__ == "__main__":

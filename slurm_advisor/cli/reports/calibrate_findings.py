@@ -118,7 +118,9 @@ def _of_choice(choice: Choice, cluster: Cluster) -> Finding:
     if ranked := choice.change.ranked[::-1]:
         statement += f" From first to last: {', '.join(ranked)}."
     place = ("slurm_conf", "SchedulerParameters" if key in PARAMETERS else key)
-    return Finding("settings", statement, evidence, place, {"keys": keys, "order": ranked, **errors})
+    return Finding(
+        "settings", statement, evidence, place, {"keys": keys, "order": ranked, **errors}
+    )
 
 
 def _of_outage(seen: SeenOutage, cluster: Cluster) -> Finding:

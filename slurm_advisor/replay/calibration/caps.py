@@ -114,7 +114,13 @@ def _candidates(record: Record, cluster: Cluster, replayed_s: Ints) -> Iterator[
         known = owners != names.index("") if per and "" in names else np.ones(len(record), bool)
         by_place, by_owner = _groups(places, known), _groups(owners, known)
         _, both = np.unique(owners * len(place_names) + places, return_inverse=True)
-        for resource, tally in _tallies(record, cluster, both, replayed_s, Cap(per, "", within, "", "", 0).may_be_a_size(cluster)):
+        for resource, tally in _tallies(
+            record,
+            cluster,
+            both,
+            replayed_s,
+            Cap(per, "", within, "", "", 0).may_be_a_size(cluster),
+        ):
             for place, jobs in zip(place_names, by_place, strict=False):
                 kind = Cap(per, "", within, place, resource, 0)
                 if place or not within:

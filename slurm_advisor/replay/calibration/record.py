@@ -1,11 +1,8 @@
 """The runs of a history as they were recorded, and the load that they made."""
 
-from collections import Counter
-
 import numpy as np
 
-from slurm_advisor.compiled import Flags, Ints
-from slurm_advisor.model.cluster import Cluster, Node
+from slurm_advisor.compiled import Ints
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import UNKNOWN, History
 
@@ -73,5 +70,3 @@ class Loads:
         places = self._ends.searchsorted(self._owners + times_s, "right") - 1
         ends_s = self._ends[places] - self._owners
         return np.where((places >= 0) & (ends_s >= 0), ends_s, -1)
-
-

@@ -68,5 +68,7 @@ def part_held(record: Record, cluster: Cluster, owners: Ints) -> Floats:
         if resource != "memory_mib" or cluster.scheduler.schedules_memory:
             np.maximum.at(peaks, codes, everyone.at(record.start_s, amounts))
             sizes = [is_known * sum(getattr(node, resource) for node in each) for each in members]
-            part = np.maximum(part, own.at(record.start_s, amounts) / np.maximum(sizes, peaks)[codes])
+            part = np.maximum(
+                part, own.at(record.start_s, amounts) / np.maximum(sizes, peaks)[codes]
+            )
     return part

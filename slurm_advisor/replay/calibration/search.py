@@ -14,7 +14,7 @@ from slurm_advisor.formats.overrides import with_slurm_keys
 from slurm_advisor.model.cluster import Cluster, Qos
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import UNKNOWN, History
-from slurm_advisor.replay.calibration.record import Loads, Record
+from slurm_advisor.replay.calibration.record import Record
 from slurm_advisor.replay.calibration.replays import WaitError, replayed_waits, wait_error
 from slurm_advisor.replay.calibration.stated import AGE_WEIGHT, Stated
 from slurm_advisor.replay.runs import Report

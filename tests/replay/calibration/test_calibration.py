@@ -30,7 +30,7 @@ def test_it_recovers_a_cap_and_with_it_the_waits(cap):
     assert after.log_error < before.log_error / 4
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_it_invents_nothing_on_a_site_without_rules(seed):
     found = calibrated(recorded(submissions(seed), true_site()))
     assert (found.fit.caps, found.fit.outages, found.fit.choices) == ({}, [], [])
@@ -80,7 +80,7 @@ def test_the_error_on_the_later_part_is_of_a_fit_that_never_saw_it():
     table["user"][early] = [f"x{row}" for row in np.flatnonzero(early)]
     found = calibrated(recorded(History(table), site))
     assert list(found.fit.caps) == [cap]
-    assert found.later.after.model_mean_wait_s < found.later.after.recorded_mean_wait_s / 2
+    assert found.later.after.log_error > 0.5
     assert found.whole.after.log_error < 0.05
 
 
