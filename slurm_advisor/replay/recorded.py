@@ -48,11 +48,11 @@ def nearness(workload: Workload, waits_s: Ints) -> Nearness | None:
     model_s = waits_s[known]
     correlation = None
     if np.ptp(recorded_s) and np.ptp(model_s):
-        correlation = float(np.corrcoef(_ranks(recorded_s), _ranks(model_s))[0, 1])
+        correlation = float(np.corrcoef(mean_ranks(recorded_s), mean_ranks(model_s))[0, 1])
     return Nearness(len(known), wait_measures(recorded_s), wait_measures(model_s), correlation)
 
 
-def _ranks(values: Ints) -> Floats:
+def mean_ranks(values: Ints) -> Floats:
     """Ties share their mean rank. scipy.stats takes longer to import than a replay to run."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks: Floats = (counts.cumsum() - (counts - 1) / 2)[places]

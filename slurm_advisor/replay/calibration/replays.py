@@ -10,7 +10,7 @@ from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import UNKNOWN, History
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.policies import run_policy
-from slurm_advisor.replay.recorded import _ranks
+from slurm_advisor.replay.recorded import mean_ranks
 from slurm_advisor.replay.runs import Report
 from slurm_advisor.scheduler.workload import workload_of
 
@@ -49,7 +49,7 @@ def wait_error(history: History, waits_s: Ints, rows: Flags) -> WaitError | None
     recorded_s = np.maximum(0, history["start_s"] - history["eligible_s"])[rows]
     model_s, correlation = waits_s[rows], None
     if np.ptp(recorded_s) and np.ptp(model_s):
-        correlation = float(np.corrcoef(_ranks(recorded_s), _ranks(model_s))[0, 1])
+        correlation = float(np.corrcoef(mean_ranks(recorded_s), mean_ranks(model_s))[0, 1])
     errors = np.abs(np.log((model_s + _SHORT_WAIT_S) / (recorded_s + _SHORT_WAIT_S)))
     means = float(recorded_s.mean()), float(model_s.mean())
     return WaitError(int(rows.sum()), *means, correlation, float(errors.mean()))
