@@ -18,7 +18,7 @@ from slurm_advisor.replay.calibration.outages import SeenOutage, find_outages
 from slurm_advisor.replay.calibration.partitions import with_partitions
 from slurm_advisor.replay.calibration.record import Record
 from slurm_advisor.replay.calibration.replays import WaitError, replayed_waits, wait_error
-from slurm_advisor.replay.calibration.search import Choice, fit_settings
+from slurm_advisor.replay.calibration.search import Choice, fit_settings, with_change
 from slurm_advisor.replay.calibration.stated import (
     Stated,
     enforcing_limits,
@@ -32,6 +32,7 @@ FEWEST_JOBS = 200
 _FEWEST_WAITING = 10
 _WAITING_S = 60
 _EARLIER_PART = 2 / 3
+_MOST_JOBS_TO_SEARCH_TWICE = 40_000  # the earlier part of a longer record is sample enough
 
 
 class Fit(NamedTuple):
@@ -74,15 +75,16 @@ def calibrate(trace: Trace, given: Cluster | None, report: Report) -> Calibratio
     split_s = int(record.eligible_s[int(_EARLIER_PART * len(record))])
     is_later, everything = history["eligible_s"] >= split_s, np.ones(len(history), bool)
     earlier, later = _up_to(history, split_s), None
-    earlier_jobs = len(Record(earlier))
+    earlier_jobs, choices = len(Record(earlier)), None
     if earlier_jobs and (before := wait_error(history, plain_s, is_later)):
-        trial = _fit(earlier, plain, stated, plain_s[~is_later], part(0.1, 0.45)).cluster
+        trial = _fit(earlier, plain, stated, plain_s[~is_later], part(0.1, 0.45))
+        choices = trial.choices if len(record) > _MOST_JOBS_TO_SEARCH_TWICE else None
         trial_s = plain_s
-        if trial != plain:
-            trial_s = replayed_waits(history, trial, trace.since_s, part(0.45, 0.55))
+        if trial.cluster != plain:
+            trial_s = replayed_waits(history, trial.cluster, trace.since_s, part(0.45, 0.55))
         after = wait_error(history, trial_s, is_later)
         later = after and Comparison(before, after)
-    fit, fitted_s = _fit(history, plain, stated, plain_s, part(0.55, 0.9)), plain_s
+    fit, fitted_s = _fit(history, plain, stated, plain_s, part(0.55, 0.9), choices), plain_s
     if fit.cluster != plain:
         fitted_s = replayed_waits(history, fit.cluster, trace.since_s, part(0.9, 1))
     before, after = (wait_error(history, each, everything) for each in (plain_s, fitted_s))
@@ -130,7 +132,14 @@ def caps_in(record: Record, plain: Cluster, plain_s: Ints) -> list[Cap]:
     return find_caps(record, plain, replayed_s)
 
 
-def _fit(history: History, plain: Cluster, stated: Stated, plain_s: Ints, report: Report) -> Fit:
+def _fit(
+    history: History,
+    plain: Cluster,
+    stated: Stated,
+    plain_s: Ints,
+    report: Report,
+    choices: list[Choice] | None = None,
+) -> Fit:
     record = Record(history)
     caps = caps_in(record, plain, plain_s)
     # The model would drop a job that is over a cap by itself, where the site let it run.
@@ -140,6 +149,10 @@ def _fit(history: History, plain: Cluster, stated: Stated, plain_s: Ints, report
         cluster = enforcing_limits(cluster)
     outages = [] if stated.outages else find_outages(record, plain, caps)
     cluster = replace(cluster, outages=(*cluster.outages, *(each.outage for each in outages)))
-    cluster, choices = fit_settings(history, record, cluster, stated, report)
+    if choices is None:
+        cluster, choices = fit_settings(history, record, cluster, stated, report)
+    else:
+        for choice in choices:
+            cluster = with_change(cluster, choice.change, record)
     placed = dict(zip(usable, places, strict=True))
     return Fit(cluster, {cap: placed.get(cap, ()) for cap in caps}, outages, choices)

@@ -19,7 +19,8 @@ from slurm_advisor.replay.calibration.replays import WaitError, replayed_waits, 
 from slurm_advisor.replay.calibration.stated import AGE_WEIGHT, Stated
 from slurm_advisor.replay.runs import Report
 
-SAMPLE_JOBS = 12_000
+_SAMPLE_JOBS = 12_000
+_LONG_RECORD_JOBS = 40_000  # its own replays take long, so its sample is half as large
 _LEAST_GAIN = 0.02  # of the loss: less than this is a replay's chaos
 _LEAST_LOSS = 0.01
 _MOST_OUT_OF_SERVICE = 0.12
@@ -61,7 +62,7 @@ class _Search:
     """Judges by the stretch of the record in which most jobs had to wait."""
 
     def __init__(self, history: History, record: Record) -> None:
-        count = min(SAMPLE_JOBS, len(record))
+        count = min(len(record), _SAMPLE_JOBS // (1 + (len(record) > _LONG_RECORD_JOBS)))
         sums = np.concatenate(([0], np.log1p(record.waits_s / 600).cumsum()))
         first = int(np.argmax(sums[count:] - sums[:-count]))
         since_s, until_s = record.eligible_s[[first, first + count - 1]].tolist()
@@ -123,7 +124,7 @@ def fit_settings(
         before = now
         to_beat = now.error.loss - max(_LEAST_LOSS, _LEAST_GAIN * now.error.loss)
         for change in search.changes(step, before) if to_beat > 0 else ():
-            tried = search.tried(_changed(before.cluster, change, record))
+            tried = search.tried(with_change(before.cluster, change, record))
             # A cluster that fits fewer jobs has an easier task.
             if tried and tried.error.jobs == before.error.jobs and tried.error.loss < to_beat:
                 now, to_beat, best = tried, tried.error.loss, change
@@ -163,7 +164,7 @@ def missing_cpus(record: Record, cluster: Cluster) -> int:
     return max(0, min(short, spare, int(_MOST_OUT_OF_SERVICE * capacity)))
 
 
-def _changed(cluster: Cluster, change: Change, record: Record) -> Cluster:
+def with_change(cluster: Cluster, change: Change, record: Record) -> Cluster:
     if change.keys:
         return with_slurm_keys(
             _with_ranks(cluster, change) if change.ranked else cluster, change.keys
