@@ -53,6 +53,10 @@ def every(kind, **values):
     return edit
 
 
+def no_charges(history, cluster):
+    return every("associations", usage=0.0)(*jobs(billing=0)(history, cluster))
+
+
 def flat_accounts(history, cluster):
     flat = (replace(each, parent=each.parent and "root") for each in cluster.associations)
     return history, replace(cluster, associations=tuple(flat))

@@ -154,7 +154,7 @@ def users_as_parent(stage):
     FAIR_SHARE,
     "b < a",
     edits.every("partitions", billing_weights=()),
-    untold=edits.jobs(billing=0),
+    untold=edits.no_charges,
     nodes=_LARGE,
     settings="TRESBillingWeights=CPU=1,GRES/gpu=64",
     accounts=_account("{0},{1}"),

@@ -133,6 +133,7 @@ class Stage:
         words = f"-J {name} -p {{s}} -t 1 {options}".format(s=self.scene.name, **self.ids).split()
         job = Submission(0, self.cluster.users[user], tuple(words), (run_s,) * tasks)
         self.ids[name] = submit(self.cluster, job)
+        self.pause(1)  # the record has whole seconds
 
     def start(self, name, options="", *, run_s=LONG_S, **keywords):
         """Get a job running. It has a limit of ten minutes, and runs until `end`."""
