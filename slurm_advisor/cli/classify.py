@@ -56,7 +56,6 @@ def command(
     from slurm_advisor.cli.reports.terminal import warn
     from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.control.observe import observe
-    from slurm_advisor.formats import snapshot_file
     from slurm_advisor.formats.cluster_file import read_cluster
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output
@@ -85,6 +84,8 @@ def command(
         if on_demo:
             snapshot, history = demo()
         elif snapshot_path:
+            from slurm_advisor.formats import snapshot_file  # pydantic is slow to import
+
             snapshot, history, _ = snapshot_file.load(snapshot_path)
         else:
             snapshot, history, _ = observe(connect(settings, backend, docker), settings)

@@ -42,7 +42,6 @@ def command(
     from slurm_advisor.cli.reports.dry_run import print_advice
     from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.control.observe import observe
-    from slurm_advisor.formats import snapshot_file
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output
     from slurm_advisor.model.ledger import Ledger
@@ -58,6 +57,8 @@ def command(
         settings = replace(settings, placement=replace(settings.placement, hint_queued_jobs=True))
         (snapshot, history), ledger = demo(), Ledger()
     elif snapshot_path is not None:
+        from slurm_advisor.formats import snapshot_file  # pydantic is slow to import
+
         saved = snapshot_file.load(snapshot_path)
         snapshot, history, ledger = saved.snapshot, saved.history, saved.ledger
     else:

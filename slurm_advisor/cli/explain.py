@@ -29,13 +29,14 @@ def command(
     from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.reports.explain import print_explanation
     from slurm_advisor.cluster.slurm.connect import connect
-    from slurm_advisor.formats import snapshot_file
     from slurm_advisor.formats.config import load_settings
 
     if snapshot_path is not None and docker is not None:
         raise click.UsageError("give only one of --snapshot and --docker")
     settings = load_settings(config)
     if snapshot_path is not None:
+        from slurm_advisor.formats import snapshot_file  # pydantic is slow to import
+
         snapshot, history, _ = snapshot_file.load(snapshot_path)
         effects = []  # the journal may be of a later time, or of another cluster
     else:
