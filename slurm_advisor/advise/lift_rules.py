@@ -7,7 +7,7 @@ from typing import NamedTuple
 from slurm_advisor.model.accounts import Accounts
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.coverage.preemption import Preemption
-from slurm_advisor.model.coverage.site import Setting, settings_of
+from slurm_advisor.model.coverage.site import Setting, options_of, settings_of
 from slurm_advisor.model.settings import JobsOf, Settings
 
 NEVER_LIFTED = "order.never_lift names it"
@@ -30,6 +30,9 @@ class LiftRules:
         self.accounts, self._preemption = Accounts(cluster), Preemption(cluster)
         self._order, self._advised = settings.order, frozenset(settings.partitions)
         self._withholding = [each for each in settings_of(cluster) if each.why_withheld]
+        # An older snapshot has it only in its config.
+        threshold = options_of(cluster, "SchedulerParameters").get("bf_min_prio_reserve", "")
+        self._threshold = int(threshold[:18]) if threshold.isdecimal() else 0
         self.why_never_lifted = cache(self._why_never_lifted)
         self.is_never_passed = cache(self._is_never_passed)
         self.reservation_threshold = cache(self._reservation_threshold)
@@ -52,7 +55,8 @@ class LiftRules:
 
     def _reservation_threshold(self, owner: Owner) -> int:
         """Return the priority below which backfill reserves it nothing, in any partition."""
-        return max((self.accounts.threshold(*owner[:3], p) for p in owner.partitions), default=0)
+        found = (self.accounts.threshold(*owner[:3], name) for name in owner.partitions)
+        return max((each or self._threshold for each in found), default=0)
 
     def _is_named(self, owner: Owner, named: JobsOf) -> bool:
         # Slurm keeps the names of accounts and QOS in lower case.
