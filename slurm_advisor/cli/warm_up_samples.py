@@ -7,6 +7,7 @@ from random import Random
 
 from slurm_advisor.cli.demo import demo
 from slurm_advisor.formats import snapshot_file
+from slurm_advisor.model.cluster import Outage
 from slurm_advisor.model.job import JobState
 from slurm_advisor.model.ledger import Ledger
 
@@ -46,7 +47,7 @@ def _trace() -> str:
 
 
 def _arrays() -> str:
-    """Make a sacct dump of job arrays, which SWF cannot hold."""
+    """Make a sacct dump of job arrays, which SWF cannot hold, and of a job that only waited."""
     lines = ["JobID|User|Submit|Start|End|Timelimit|NCPUS|NNodes|State"]
     for job in range(60):
         submit, start, end = (
@@ -55,11 +56,12 @@ def _arrays() -> str:
         )
         name = f"{100 * (1 + job // 12)}_{job % 12}|user{job // 12}"
         lines.append(f"{name}|{submit}|{start}|{end}|01:00:00|4|1|COMPLETED")
+    lines.append("900|user0|2025-03-01T00:01:00|None|2025-03-01T00:09:00|01:00:00|4|1|CANCELLED")
     return "\n".join(lines) + "\n"
 
 
 def _write_queue(path: Path) -> list[str]:
-    """Save the demo's queue, with a job that depends on each user's last."""
+    """Save the demo's queue, with a job that depends on each user's last, and an old outage."""
     snapshot, history = demo()
     waiting = [job for job in snapshot.jobs if job.state is JobState.PENDING]
     lasts = {job.user: job for job in waiting if job.reason == "Priority"}
@@ -74,7 +76,9 @@ def _write_queue(path: Path) -> list[str]:
         )
         for index, job in enumerate(lasts.values())
     ]
-    snapshot = replace(snapshot, jobs=(*snapshot.jobs, *dependents))
+    repair = Outage((snapshot.cluster.nodes[0].name,), 1000, 2000, "repair")
+    cluster = replace(snapshot.cluster, outages=(repair,))
+    snapshot = replace(snapshot, cluster=cluster, jobs=(*snapshot.jobs, *dependents))
     snapshot_file.save(path, snapshot, history, Ledger())
     return list(
         {job.reason: job.job_id for job in (*waiting, *dependents) if job.job_id.isdigit()}.values()

@@ -16,6 +16,7 @@ from slurm_advisor.scheduler.event_loop import Timing, controller_for
 from slurm_advisor.scheduler.priority import weights_of
 from slurm_advisor.scheduler.state import ClusterState
 from slurm_advisor.scheduler.tables import NEVER, UNLIMITED_S, PassRules
+from slurm_advisor.scheduler.timeline import BEGINNING
 from slurm_advisor.scheduler.workload import Workload
 
 _AGE_WEIGHT = 10_000
@@ -97,6 +98,7 @@ def at_every_event(name: str, workload: Workload, settings: Settings) -> Replay:
     state = state_for(workload, weights, 1)
     state.facts["tier_rank"] = state.jobs["time_min_s"] = 0
     state.jobs["threshold"], state.jobs["never_reserves"] = 0, False
+    state.clock["restless_s"] = BEGINNING  # or run minutes would cost a pass every second
     timing = Timing(0, 0 if name == "easy" else count, 0, int(name != "fcfs"), 0, 0)
     rules = PassRules(count, count, 1, NEVER // 2, 1, whole_nodes=False)
     replay = Replay(state, controller_for(state, machine, timing, rules), workload)

@@ -11,11 +11,12 @@ from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.advisor import AdvisorHook
 from slurm_advisor.scheduler.event_loop import Controller, EventLoop, Timing, controller_for
 from slurm_advisor.scheduler.fair_share import fair_tree_of
+from slurm_advisor.scheduler.fixed_priority import fixed_priorities, partition_priorities
 from slurm_advisor.scheduler.line import places_of
 from slurm_advisor.scheduler.outages import Outages, most_reservations
 from slurm_advisor.scheduler.passes import rules_of
 from slurm_advisor.scheduler.preemption import Preemption, preemption_of
-from slurm_advisor.scheduler.priority import fixed_priorities, partition_priorities, weights_of
+from slurm_advisor.scheduler.priority import weights_of
 from slurm_advisor.scheduler.state import ClusterState, PriorityWeights, make_state
 from slurm_advisor.scheduler.tables import NEVER
 from slurm_advisor.scheduler.timetable import Timetable

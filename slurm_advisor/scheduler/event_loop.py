@@ -6,8 +6,6 @@ All that runs Slurm's passes forward goes through `advance`. A `Hook` has it sto
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from slurm_advisor.compiled import Row, Table, inner, leaf, variable
 from slurm_advisor.scheduler.fair_share import NO_FAIR_TREE, FairTree, rank_users
 from slurm_advisor.scheduler.line import Line, make_line
@@ -71,17 +69,6 @@ class Hook:
 
     def at(self, step: int) -> None:
         raise NotImplementedError
-
-
-class Reopenings(Hook):
-    """Has the schedulers run when a reservation ends."""
-
-    def __init__(self, machine: Machine) -> None:
-        self._ends_s = [NEVER, *np.unique(machine.closures["end_s"])[::-1].tolist()]
-        self.alarm_s = self._ends_s.pop()
-
-    def at(self, step: int) -> None:
-        self.alarm_s = self._ends_s.pop()
 
 
 class EventLoop:

@@ -74,7 +74,7 @@ def _start_on_one(
         if latest_s < from_s:
             break
         lane = timeline.lanes[timeline.members[member]]
-        if lane.withdrawn:
+        if lane.withdrawn or lane.full_s > latest_s:
             continue
         need = node_need(job, lane, job.cpus)
         ready_s = ready(lane, timeline.steps, need, from_s, latest_s, run_s)

@@ -53,7 +53,7 @@ def places_of(jobs: Table) -> int:
 
 @inner
 def most_places(job: Row) -> int:
-    return int(job.end_option - job.first_option) if job.lists else 1
+    return int(max(1, job.end_option - job.first_option)) if job.lists else 1
 
 
 @inner
@@ -119,6 +119,10 @@ def _is_sibling(other: Row, job: Row) -> bool:
         other.array == job.array
         and not other.split
         and other.first_option == job.first_option
+        and other.first_use == job.first_use
+        and other.end_use == job.end_use
+        and other.limit_s == job.limit_s
+        and other.time_min_s == job.time_min_s
         and other.factor == job.factor
         and other.begin_s <= job.begin_s
     )
@@ -127,7 +131,7 @@ def _is_sibling(other: Row, job: Row) -> bool:
 @inner
 def _fill(place: Row, position: int, end: int, job: Row, options: Table, first: int) -> None:
     place.position, place.end, place.user, place.reserved = position, end, job.user, 0
-    place.first_option, place.partition, last = first, options[first].partition, first + 1
+    place.first_option, place.partition, last = first, options[first].partition, first
     while last < job.end_option and options[last].partition == place.partition:
         last += 1
     place.end_option = last

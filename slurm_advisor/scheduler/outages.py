@@ -62,13 +62,31 @@ class Outages(Hook):
         closures = np.zeros(sum(map(len, self._closures.values())), CLOSURE)
         if len(closures):
             np.concatenate(list(self._closures.values()), out=closures)
-        lanes["withdrawn"], lanes["reserved_s"] = lanes["outages"] > 0, NEVER
-        np.minimum.at(lanes["reserved_s"], closures["lane"], closures["start_s"])
+        lanes["withdrawn"] = lanes["outages"] > 0
+        _note_reservations(lanes, closures)
         known = self.machine.lanes.copy()
         for field in ("withdrawn", "outages", "reserved_s"):
             known[field] = lanes[field]
         self.machine = self.machine._replace(lanes=known, closures=closures)
         self.alarm_s = self._changes[-1][0]
+
+
+class Reopenings(Hook):
+    """Has the schedulers run when one of the machine's own reservations ends."""
+
+    def __init__(self, state: ClusterState, machine: Machine) -> None:
+        self._lanes, self._closures = state.timeline.lanes, machine.closures
+        self.alarm_s = int(self._closures["end_s"].min(initial=NEVER))
+
+    def at(self, step: int) -> None:
+        self._closures = self._closures[self._closures["end_s"] > self.alarm_s]
+        _note_reservations(self._lanes, self._closures)
+        self.alarm_s = int(self._closures["end_s"].min(initial=NEVER))
+
+
+def _note_reservations(lanes: Table, closures: Table) -> None:
+    lanes["reserved_s"] = NEVER
+    np.minimum.at(lanes["reserved_s"], closures["lane"], closures["start_s"])
 
 
 @leaf

@@ -6,7 +6,7 @@ import numpy as np
 
 from slurm_advisor.compiled import Flags, Ints, Row, Table, inner, leaf, variable
 from slurm_advisor.model.cluster import Cluster, Scheduler
-from slurm_advisor.scheduler.backfill_plan import apply_slot, unbook
+from slurm_advisor.scheduler.backfill_plan import unbook
 from slurm_advisor.scheduler.line import Line
 from slurm_advisor.scheduler.passes import backfill_pass, main_pass
 from slurm_advisor.scheduler.sorting import shell_sort
@@ -19,7 +19,7 @@ from slurm_advisor.scheduler.state import (
     stop,
 )
 from slurm_advisor.scheduler.tables import NEVER, RESOURCES, PassRules, record
-from slurm_advisor.scheduler.timeline import least_free
+from slurm_advisor.scheduler.timeline import adjust, least_free
 
 REQUEUE_DELAY_S = 121  # Slurm lets the job's credential expire first
 _CLASS = record("rank tier", flags="cancels leads")
@@ -128,11 +128,11 @@ def _class_running(state: ClusterState, preemption: Preemption, index: int) -> i
 @inner
 def _lift_victims(state: ClusterState, preemption: Preemption, kind: int) -> int:
     """Take them off the timeline, and list them in the order in which Slurm spares them."""
-    count, booked = 0, state.booked
+    count = 0
     for index in state.running[: state.clock[0].running]:
         own = _class_running(state, preemption, index)
         if preemption.victims[kind, own]:
-            apply_slot(state.timeline, booked.shares, booked.slots[index], variable(1))
+            _apply_nodes(state, index, variable(1))
             rank = (preemption.classes[own].rank << 20) + state.jobs[index].nodes
             preemption.lifted[count] = -(rank * MOST_JOBS + index)
             count += 1
@@ -143,11 +143,21 @@ def _lift_victims(state: ClusterState, preemption: Preemption, kind: int) -> int
 
 
 @inner
+def _apply_nodes(state: ClusterState, index: int, sign: int) -> None:
+    """Its limits and licences stay taken, since Slurm preempts only for nodes."""
+    timeline, slot = state.timeline, state.booked.slots[index]
+    for share in state.booked.shares[slot.first_share : slot.end_share]:
+        lane = timeline.lanes[share.lane]
+        if lane.is_node:
+            adjust(lane, timeline.steps, slot.from_s, slot.until_s, share, sign)
+
+
+@inner
 def _put_back(state: ClusterState, preemption: Preemption, lifted: Ints) -> None:
     clock, booked = state.clock[0], state.booked
     for index in lifted:
         stays = _has_room(state, booked.slots[index])
-        apply_slot(state.timeline, booked.shares, booked.slots[index], variable(-1))
+        _apply_nodes(state, index, variable(-1))
         if stays:
             continue
         position, job, fact = variable(0), state.jobs[index], state.facts[index]

@@ -9,8 +9,9 @@ import numpy as np
 
 from slurm_advisor.compiled import Flags, Floats, Ints, Table
 from slurm_advisor.model.cluster import Cluster
+from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import UNKNOWN, History
-from slurm_advisor.scheduler.tables import LINK, NO_LINKS
+from slurm_advisor.scheduler.tables import LINK, NEVER, NO_LINKS
 
 _AFTER_END = re.compile(r"after(ok|any|notok|corr)((?::[\d_]+)+)")
 _RELEASE_S = 300  # a job that became eligible later than this after its parents had another cause
@@ -37,9 +38,23 @@ def window_start_s(history: History) -> int | None:
     return first_end_s if is_cut else None
 
 
+def eligibility_of(history: History) -> Ints:
+    """A throttled task's recorded eligibility is the schedule's doing, so it has its array's."""
+    eligible_s, rows = history["eligible_s"].copy(), np.flatnonzero(history["throttle"] > 0)
+    arrays, names = codes_of(each.partition("_")[0] for each in history["job_id"][rows])
+    firsts_s = np.full(len(names), NEVER)
+    # The task that fills a throttle has no eligibility on record, and shows its submission.
+    known = (eligible_s > history["submit_s"])[rows] | (history["dependency"][rows] == "")
+    np.minimum.at(firsts_s, arrays[known], eligible_s[rows[known]])
+    eligible_s[rows] = np.maximum(
+        history["submit_s"][rows], np.minimum(firsts_s[arrays], eligible_s[rows])
+    )
+    return eligible_s
+
+
 def preempted_runs(history: History) -> tuple[Flags, Ints]:
     """Mark the runs after which a preempted job ran again, and date each job from its first."""
-    lost, eligible_s = np.zeros(len(history), bool), history["eligible_s"].copy()
+    lost, eligible_s = np.zeros(len(history), bool), eligibility_of(history)
     ids, again = history["job_id"], np.isin(history["state"], ("REQUEUED", "PREEMPTED"))
     runs, requeued = defaultdict(list), set(ids[again])
     for row in np.flatnonzero([each in requeued for each in ids]).tolist() if requeued else ():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from slurm_advisor.compiled import Row, Table, inner, leaf
+from slurm_advisor.compiled import Row, Table, inlined, inner, leaf
 from slurm_advisor.scheduler.tables import CPUS, GPUS, MEMORY, NEVER, RESOURCES, SHARDS, Amounts
 
 
@@ -43,6 +43,7 @@ def ready(lane: Row, steps: Table, need: Amounts, from_s: int, latest_s: int, ru
     return from_s
 
 
+@inlined
 @inner
 def offer_of(lane: Row, steps: Table, job: Row, at_s: int, run_s: int) -> tuple[int, int]:
     """Return what a node can give a job that starts at `at_s`, and when that may next grow.
@@ -51,6 +52,13 @@ def offer_of(lane: Row, steps: Table, job: Row, at_s: int, run_s: int) -> tuple[
     """
     if lane.withdrawn:
         return 0, NEVER
+    if lane.full_s > at_s:
+        return 0, lane.full_s
+    return _offer_of_steps(lane, steps, job, at_s, run_s)
+
+
+@inner
+def _offer_of_steps(lane: Row, steps: Table, job: Row, at_s: int, run_s: int) -> tuple[int, int]:
     if not job.spreads:
         need = node_need(job, lane, -(-job.cpus // job.nodes))
         ready_s = ready(lane, steps, need, at_s, at_s, run_s)

@@ -34,11 +34,12 @@ def counted(amount: int) -> Amounts:
     return (amount, *[0] * (RESOURCES - 1))
 
 
+# On a timeline it has no free CPU before `full_s`, which spares a search the look at its steps.
 # A node is `withdrawn` while it has `outages`, and next in a reservation at `reserved_s`.
 # A limit that `counts_nodes` keeps a list of stays in place of steps. One that `counts_minutes` is
 # on amounts times the seconds left. `mark`, `room` and `spare` are scratch.
 LANE = record(
-    "first_step end_step first_stay outages reserved_s mark room spare",
+    "first_step end_step full_s first_stay outages reserved_s mark room spare",
     vectors="amounts",
     flags="pool withdrawn is_node is_limit counts_nodes counts_jobs counts_minutes",
 )

@@ -11,7 +11,7 @@ import numpy as np
 from slurm_advisor.compiled import Ints, Row, Table, inner, kernel, leaf, variable
 from slurm_advisor.scheduler.sorting import ranking
 from slurm_advisor.scheduler.stays import add_stay, make_stays
-from slurm_advisor.scheduler.tables import LANE, NEVER, RESOURCES, Machine, record
+from slurm_advisor.scheduler.tables import CPUS, LANE, NEVER, RESOURCES, Machine, record
 
 BEGINNING = -NEVER
 STEP = record("end_s", vectors="amounts")
@@ -87,6 +87,8 @@ def _load(
             steps[last].end_s = end_s
             lane.end_step += 1
         _add(steps[lane.end_step - 1], share, variable(1))
+    for lane in lanes:
+        _note_if_full(lane, steps)
     for closure in closures:
         adjust(lanes[closure.lane], steps, closure.start_s, closure.end_s, closure, variable(-1))
 
@@ -120,6 +122,13 @@ def adjust(lane: Row, steps: Table, start_s: int, end_s: int, share: Row, sign: 
     _join(lane, steps, last)
     if first > lane.first_step:
         _join(lane, steps, first - 1)
+    _note_if_full(lane, steps)
+
+
+@inner
+def _note_if_full(lane: Row, steps: Table) -> None:
+    step = steps[lane.first_step]
+    lane.full_s = step.end_s if step.amounts[CPUS] <= 0 else BEGINNING
 
 
 @inner

@@ -1,7 +1,7 @@
 """A history as jobs to submit to the model."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -9,13 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slurm_advisor.compiled import Flags, Floats, Ints, Table
-from slurm_advisor.model.accounts import Accounts
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import UNKNOWN, History
-from slurm_advisor.model.job import ArrayTasks
+from slurm_advisor.scheduler.job_rows import (
+    apply_site_rules,
+    arrays_of,
+    limits_and_runs,
+    within_limits,
+)
 from slurm_advisor.scheduler.machine import MachineBuilder, fill_requests
+from slurm_advisor.scheduler.past_cluster import requeues_victims, throughout
 from slurm_advisor.scheduler.record import (
+    eligibility_of,
     ends_of,
     links_of,
     preempted_runs,
@@ -23,7 +29,7 @@ from slurm_advisor.scheduler.record import (
     window_start_s,
 )
 from slurm_advisor.scheduler.requests import REQUEST_COLUMNS, Fit, Fitter
-from slurm_advisor.scheduler.tables import COUNT, JOB, NEVER, NO_LINKS, UNLIMITED_S, Machine
+from slurm_advisor.scheduler.tables import JOB, NEVER, NO_LINKS, Machine
 from slurm_advisor.scheduler.tres import Tres
 
 JITTER_S = 30
@@ -39,7 +45,6 @@ _BY_JOB = (
     "cancels_s",
     "recorded_waits_s",
 )
-_LONGEST_OUTAGE_S = 30 * 86_400  # past the end of the record
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,11 +121,11 @@ def workload_of(history: History, cluster: Cluster, since_s: int | None = None) 
     Up to `since_s` all goes as recorded: jobs start when they did, and the others wait.
     """
     record_end_s = int(max(ends_of(history).max(initial=0), history["eligible_s"].max(initial=0)))
-    cluster = _whole(cluster, record_end_s)
+    cluster = throughout(history, cluster, record_end_s)
     since_s = window_start_s(history) if since_s is None else since_s
     skipped: Counter[str] = Counter()
-    lost, eligible_s = np.zeros(len(history), bool), history["eligible_s"]
-    if _preempts(cluster):
+    lost, eligible_s = np.zeros(len(history), bool), eligibility_of(history)
+    if requeues_victims(cluster):
         lost, eligible_s = preempted_runs(history)
     rows, measured = eligible_s.argsort(kind="stable"), np.ones(len(history), bool)
 
@@ -158,7 +163,7 @@ def workload_of(history: History, cluster: Cluster, since_s: int | None = None) 
         begins_s = np.where(starts_s == UNKNOWN, np.where(ran[rows], 0, since_s), starts_s)
         jobs["begin_s"] = np.minimum(begins_s, since_s)
     kept = rows
-    rows = drop(~_within_limits(jobs, every.machine), "larger than a QOS or association limit")
+    rows = drop(~within_limits(jobs, every.machine), "larger than a QOS or association limit")
     own, others = (
         np.flatnonzero(measured[kept]),
         np.flatnonzero(np.isin(kept, rows) & ~measured[kept]),
@@ -168,7 +173,7 @@ def workload_of(history: History, cluster: Cluster, since_s: int | None = None) 
         adjusted.update(dict.fromkeys(fit.assumptions, int(count)))
     first_s = int(jobs["eligible_s"].min(initial=record_end_s))
     rates = every.machine.options["billing"][jobs["first_option"]] * every.usage_factors
-    owners = [every.users[user] for user in jobs["user"].tolist()] if cluster.usage_s else []
+    owners = [every.users[user] for user in jobs["user"].tolist()] if cluster.associations else []
     usage = usage_at(first_s, cluster, owners, history.where(kept), rates) if owners else {}
     every = replace(
         every, skipped=+skipped, adjusted=+adjusted, usage=usage, usage_s=first_s, since_s=since_s
@@ -195,14 +200,14 @@ def _workload(
     jobs["name"], _ = codes_of(history["name"][rows])
     known_qos = {qos.name: index for index, qos in enumerate(cluster.qos)}
     qos = np.array([known_qos.get(name, len(known_qos)) for name in qos_names], np.int64)
-    jobs["array"], throttles = _arrays(history, rows)
-    _apply_site_rules(builder, cluster, jobs, kinds, qos_names, users, fits, throttles)
+    jobs["array"], throttles = arrays_of(history, rows)
+    apply_site_rules(builder, cluster, jobs, kinds, qos_names, users, fits, throttles)
     machine = builder.build(now_s=0)
     jobs["tier"] = machine.options["tier"][jobs["first_option"]]
     _, qos_ranks = np.unique([*(each.priority for each in cluster.qos), 0], return_inverse=True)
     jobs["qos_rank"], jobs["time_min_s"] = qos_ranks[qos], history["time_min_s"][rows]
     jobs["due_s"], jobs["movable"], jobs["searched_factor"] = NEVER, True, -1
-    jobs["limit_s"], runs_s = _limits_and_runs(history, rows, cluster, machine, jobs)
+    jobs["limit_s"], runs_s = limits_and_runs(history, rows, cluster, machine, jobs)
     factors = np.array([*(each.usage_factor for each in cluster.qos), 1.0])[qos]
     if not cluster.config and not any(each.billing_weights for each in cluster.partitions):
         billed, rates = history["billing"][rows], machine.options["billing"][jobs["first_option"]]
@@ -224,23 +229,6 @@ def _with_dependencies(workload: Workload, history: History) -> Workload:
     )
 
 
-def _preempts(cluster: Cluster) -> bool:
-    modes = [cluster.scheduler.preempt_mode, *(each.preempt_mode for each in cluster.partitions)]
-    modes += [each.preempt_mode for each in cluster.qos]
-    return bool(cluster.scheduler.preempt_type) and any("requeue" in mode for mode in modes)
-
-
-def _whole(cluster: Cluster, record_end_s: int) -> Cluster:
-    """A snapshot's node states and reservations are of one moment, not of the whole history."""
-    nodes = tuple(replace(node, usable=node.state != "future") for node in cluster.nodes)
-    if not cluster.config and len({node.weight for node in nodes}) == 1:
-        # With no weights to go by, fill small nodes first, as Slurm's manual advises.
-        nodes = tuple(replace(node, weight=node.cpus) for node in nodes)
-    last_s = record_end_s + _LONGEST_OUTAGE_S
-    outages = tuple(replace(each, end_s=min(each.end_s, last_s)) for each in cluster.outages)
-    return replace(cluster, nodes=nodes, reservations=(), outages=outages)
-
-
 def _noted(history: History, rows: Ints) -> Counter[str]:
     limits_s = history["limit_s"][rows]
     overran = (limits_s > 0) & (history["run_s"][rows] > limits_s)
@@ -254,60 +242,3 @@ def _noted(history: History, rows: Ints) -> Counter[str]:
             "are runs that ended in a requeue, each replayed as a job": int(requeued.sum()),
         }
     )
-
-
-def _arrays(history: History, rows: Ints) -> tuple[Ints, Ints]:
-    """Number the arrays from 1. Return each job's, and each array's throttle."""
-    ids = (job_id.partition("_") for job_id in history["job_id"][rows])
-    arrays, names = codes_of(["", *(array * bool(is_task) for array, is_task, _ in ids)])
-    throttles = np.zeros(len(names), np.int64)
-    np.maximum.at(throttles, arrays[1:], history["throttle"][rows] * (arrays[1:] > 0))
-    return arrays[1:], throttles
-
-
-def _apply_site_rules(
-    builder: MachineBuilder,
-    cluster: Cluster,
-    jobs: Table,
-    kinds: Ints,
-    qos_names: Iterable[str],
-    users: list[tuple[str, str]],
-    fits: list[Fit],
-    throttles: Ints,
-) -> None:
-    throttled = (jobs["array"] * (throttles[jobs["array"]] > 0)).tolist()
-    codes, keys = codes_of(
-        zip(kinds.tolist(), jobs["user"].tolist(), qos_names, throttled, strict=True)
-    )
-    found, accounts = [], Accounts(cluster)
-    for kind, user, qos, array in keys:
-        fit, (name, account) = fits[kind], users[user]
-        owner = name, account, qos, fit.partition
-        needs = builder.needs(fit.candidates, owner, fit.licenses)
-        tasks = ArrayTasks(array, (), throttle=int(throttles[array]))
-        span = builder.uses(needs + builder.counters.throttle_uses(tasks))
-        found.append((*span, accounts.threshold(*owner), accounts.never_reserves(qos)))
-    columns = np.array(found, np.int64).reshape(-1, 4)[codes].T
-    jobs["first_use"], jobs["end_use"], jobs["threshold"], jobs["never_reserves"] = columns
-
-
-def _within_limits(jobs: Table, machine: Machine) -> Flags:
-    allowed, lanes = np.ones(len(jobs), bool), machine.lanes
-    for offset in range((jobs["end_use"] - jobs["first_use"]).max(initial=0)):
-        uses = machine.uses[np.minimum(jobs["first_use"] + offset, jobs["end_use"] - 1)]
-        seconds = np.where(lanes["counts_minutes"][uses["lane"]], jobs["limit_s"], 1)
-        too_large = uses["amount"] * seconds > lanes["amounts"][uses["lane"], COUNT]
-        allowed &= ~too_large | (jobs["first_use"] == jobs["end_use"])
-    return allowed
-
-
-def _limits_and_runs(
-    history: History, rows: Ints, cluster: Cluster, machine: Machine, jobs: Table
-) -> tuple[Ints, Ints]:
-    """A run is cut at the limit that it asked for, but never at one that we guessed."""
-    asked_s, runs_s = history["limit_s"][rows], history["run_s"][rows].clip(1, UNLIMITED_S)
-    longest_s = np.array([each.max_time_s or UNLIMITED_S for each in cluster.partitions])
-    guessed_s = longest_s[machine.options["partition"][jobs["first_option"]]]
-    guessed_s = np.where(guessed_s < runs_s, UNLIMITED_S, guessed_s)
-    limits_s = np.minimum(np.where(asked_s > 0, asked_s, guessed_s), UNLIMITED_S)
-    return limits_s, np.minimum(runs_s, limits_s)

@@ -39,7 +39,7 @@ class Kernel:
         plan = self.forecaster.plan
         return [
             (self.jobs[job], start_s, self._shares(plan.shares[first:end]))
-            for job, start_s, _, _, first, end in plan.slots[: plan.size[0]].tolist()
+            for job, _, start_s, _, _, first, end in plan.slots[: plan.size[0]].tolist()
             if start_s < NEVER
         ]
 

@@ -24,6 +24,10 @@ def job(at_s, run_s, cpus=1, *, limit_s=None, user="ann", nodes=1, **fields):
     return Run("", user, at_s, at_s, run_s=run_s, limit_s=limit_s, cpus=cpus, nodes=nodes, **fields)
 
 
+def array(array_id, count, task):
+    return [task._replace(job_id=f"{array_id}_{index}") for index in range(count)]
+
+
 def busy_runs(seed, count=70, *, from_s=0, users=("ann", "bob", "cy", "di")):
     rng, runs = np.random.default_rng(seed), []
     for at_s in np.sort(rng.integers(from_s, from_s + 100 * count, count)).tolist():

@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from slurm_advisor.compiled import Table
 from slurm_advisor.model.cluster import Scheduler
-from slurm_advisor.scheduler.event_loop import EventLoop, Reopenings, Timing, controller_for
+from slurm_advisor.scheduler.event_loop import EVENTS, EventLoop, Hook, Timing, controller_for
+from slurm_advisor.scheduler.line import places_of
+from slurm_advisor.scheduler.outages import Reopenings
 from slurm_advisor.scheduler.priority import weights_of
 from slurm_advisor.scheduler.state import make_state
 from slurm_advisor.scheduler.tables import NEVER, Queue
@@ -46,11 +49,29 @@ def _loop(queue: Queue, target: int, *, main_runs: bool) -> EventLoop:
     )
     active["run_s"] = np.where(active["run_s"] > elapsed_s, active["run_s"], active["limit_s"])
     active["run_s"] = np.minimum(active["run_s"], active["limit_s"])
+    # The loop keeps the given order by giving all the same priority, so thresholds are settled now.
+    is_low = waiting["priority"] + waiting["factor"] < waiting["threshold"]
+    waiting["threshold"] = np.where(is_low, NEVER, 0)
     waiting["eligible_s"], jobs["tier"] = now_s, 0
     weights, rules = weights_of(Scheduler()), queue.rules
-    reservations = min(rules.reservations, len(waiting))
+    reservations = min(rules.reservations, places_of(waiting))
     state = make_state(queue.machine, jobs, jobs["run_s"], weights, reservations, held=held)
     state.clock["watched"] = len(running) + target
-    timing = Timing(0, len(waiting) * main_runs, 0, 1, 0, 0)
+    timing = Timing(0, places_of(waiting) * main_runs, 0, 1, 0, 0)
     controller = controller_for(state, queue.machine, timing, rules)
-    return EventLoop(state, controller, [Reopenings(queue.machine)])
+    hooks: list[Hook] = [Reopenings(state, queue.machine)]
+    if rules.reserves_after_s:
+        hooks.append(_Ages(state.jobs[len(running) :], queue.pending))
+    return EventLoop(state, controller, hooks)
+
+
+class _Ages(Hook):
+    """All arrive now. Give them back the time that they have waited, for bf_min_age_reserve."""
+
+    steps = EVENTS
+
+    def __init__(self, waiting: Table, pending: Table) -> None:
+        self._waiting, self._eligible_s = waiting, pending["eligible_s"]
+
+    def at(self, step: int) -> None:
+        self._waiting["eligible_s"], self.steps = self._eligible_s, 0

@@ -59,11 +59,10 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
             " PriorityWeightAge PriorityWeightFairshare PriorityWeightJobSize"
             " PriorityWeightPartition PriorityWeightQOS AccountingStorageType"
             " AccountingStorageEnforce AccountingStorageTRES EnforcePartLimits PrivateData"
-            " MinJobAge"
+            " MinJobAge PriorityWeightAssoc PriorityWeightTRES"
         ),
-        **_modelled("PriorityWeightAssoc PriorityWeightTRES", "it adds nothing to priority"),
         **_modelled("PriorityUsageResetPeriod", "usage only decays"),
-        **_modelled("FairShareDampeningFactor", "priority is plain multifactor with Fair Tree"),
+        **_modelled("FairShareDampeningFactor", "it is taken as 1"),
         **_modelled(
             "DefMemPerCPU DefMemPerGPU DefMemPerNode DefCpuPerGPU JobDefaults MaxMemPerCPU"
             " MaxMemPerNode",
@@ -100,14 +99,14 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
         **_modelled(
             "sched_interval batch_sched_delay default_queue_depth bf_interval bf_window"
             " bf_resolution max_job_bf bf_max_job_test bf_max_job_user bf_continue"
+            " bf_job_part_count_reserve bf_max_job_array_resv bf_max_job_assoc bf_max_job_part"
+            " bf_max_job_start bf_max_job_user_part bf_min_age_reserve"
         ),
         # Under it, no job passes one that an association's limit stops.
         **_modelled("assoc_limit_stop", _AS_WITHOUT),
-        **_withheld("bf_min_prio_reserve", BELOW_THRESHOLD, _AS_WITHOUT),
+        **_withheld("bf_min_prio_reserve", BELOW_THRESHOLD),
         **_harmless(
-            "bf_allow_magnetic_slot bf_busy_nodes bf_job_part_count_reserve bf_licenses"
-            " bf_max_job_array_resv bf_max_job_assoc bf_max_job_part bf_max_job_start"
-            " bf_max_job_user_part bf_max_time bf_min_age_reserve bf_node_space_size"
+            "bf_allow_magnetic_slot bf_busy_nodes bf_licenses bf_max_time bf_node_space_size"
             " bf_one_resv_per_job bf_running_job_reserve bf_topopt_enable bf_topopt_iterations"
             " bf_window_linear bf_yield_interval bf_yield_rpc_cnt bf_yield_sleep"
             " build_queue_timeout defer defer_batch extra_constraints max_rpc_cnt max_sched_time"
@@ -138,11 +137,11 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
     },
     "PriorityFlags": {
         **_modelled(
-            "ACCRUE_ALWAYS CALCULATE_RUNNING DEPTH_OBLIVIOUS FAIR_TREE NO_FAIR_TREE MAX_TRES"
-            " MAX_TRES_GRES NO_NORMAL_ALL NO_NORMAL_ASSOC NO_NORMAL_PART NO_NORMAL_QOS"
-            " NO_NORMAL_TRES SMALL_RELATIVE_TO_TIME",
-            "priority is plain multifactor with Fair Tree",
+            "CALCULATE_RUNNING FAIR_TREE NO_FAIR_TREE MAX_TRES MAX_TRES_GRES NO_NORMAL_ALL"
+            " NO_NORMAL_ASSOC NO_NORMAL_PART NO_NORMAL_QOS NO_NORMAL_TRES SMALL_RELATIVE_TO_TIME"
         ),
+        **_modelled("ACCRUE_ALWAYS", "a job's age counts from its eligibility"),
+        **_modelled("DEPTH_OBLIVIOUS", "fair-share follows the classic formula"),
         # Nor is any job spared: an update drops it from the highest priority that it has had.
         **_withheld(
             "INCR_ONLY", "priorities never fall, so a lift cannot be taken back", "priorities fall"
@@ -150,8 +149,8 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
     },
     "PreemptType": _modelled("partition_prio qos"),
     "PreemptMode": {
-        **_modelled("OFF CLUSTER REQUEUE"),
-        **_modelled("CANCEL SUSPEND GANG", "such jobs run to their recorded end"),
+        **_modelled("OFF CLUSTER REQUEUE CANCEL"),
+        **_modelled("SUSPEND GANG", "such jobs run to their recorded end"),
         **_withheld("WITHIN PRIORITY", BY_PRIORITY, "a job's priority decides no preemption"),
     },
     "PreemptParameters": {
@@ -176,14 +175,13 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
         **_modelled(
             "PartitionName Nodes NodeSets State Default DefaultTime MaxTime MinNodes MaxNodes"
             " AllowAccounts DenyAccounts AllowQos DenyQos Priority PriorityTier PriorityJobFactor"
-            " QOS PreemptMode TotalCPUs TotalNodes TRES"
+            " QOS PreemptMode TotalCPUs TotalNodes TRES TRESBillingWeights"
         ),
         **_modelled(
             "DefCpuPerGPU DefMemPerCPU DefMemPerGPU DefMemPerNode JobDefaults MaxMemPerCPU"
             " MaxMemPerNode",
             _AS_RECORDED,
         ),
-        **_modelled("TRESBillingWeights", "usage counts CPU time only"),
         # Their values NO, NODE and EXCLUSIVE are modelled, as is OverSubscribe=FORCE:1.
         **_withheld("OverSubscribe", NOT_MODELLED, "no CPU is shared"),
         **_withheld("Exclusive ExclusiveUser ExclusiveTopo", NOT_MODELLED, "any jobs share a node"),
@@ -204,20 +202,20 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
     "sacctmgr": {
         **_modelled(
             "Priority Fairshare Preempt PreemptMode GrpJobs GrpTRES MaxJobs MaxJobsPerUser"
-            " MaxJobsPerAccount MaxTRESPerUser MaxTRESPerAccount LimitFactor"
+            " MaxJobsPerAccount MaxTRESPerUser MaxTRESPerAccount LimitFactor UsageFactor"
+            " GrpTRESRunMins MaxTRESRunMinsPerAccount MaxTRESRunMinsPerUser"
         ),
-        **_modelled("UsageFactor", "usage counts CPU time only"),
-        **_withheld("MinPrioThreshold", BELOW_THRESHOLD, _AS_WITHOUT),
+        **_withheld("MinPrioThreshold", BELOW_THRESHOLD),
         **_harmless(
             "GraceTime PreemptExemptTime UsageThreshold GrpJobsAccrue GrpSubmitJobs GrpTRESMins"
-            " GrpTRESRunMins GrpWall MaxJobsAccrue MaxSubmitJobs MaxTRESMinsPerJob MaxTRESPerJob"
-            " MaxTRESPerNode MaxTRESRunMinsPerAccount MaxTRESRunMinsPerUser MaxWall MinTRESPerJob"
+            " GrpWall MaxJobsAccrue MaxSubmitJobs MaxTRESMinsPerJob MaxTRESPerJob"
+            " MaxTRESPerNode MaxWall MinTRESPerJob"
         ),
     },
     "QOS flag": {
         **_modelled("OverPartQOS PartitionMaxNodes PartitionMinNodes PartitionTimeLimit Relative"),
         **_modelled("NoDecay", "all usage decays"),
-        **_withheld("NoReserve", "its QOS gets no backfill reservation", _AS_WITHOUT),
+        **_withheld("NoReserve", "its QOS gets no backfill reservation"),
         # Slurm itself sets the last two.
         **_harmless(
             "DenyOnLimit EnforceUsageThreshold RequiresReservation UsageFactorSafe PartQOS"
@@ -230,6 +228,7 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
             " --exclude --exclusive --gpus --gpus-per-node --gpus-per-socket --gpus-per-task"
             " --gres --licenses --mem --mem-per-cpu --mem-per-gpu --nodefile --nodelist --nodes"
             " --ntasks --ntasks-per-gpu --ntasks-per-node --partition --qos --time --tres-per-task"
+            " --time-min"
             # Slurm cancels a job that would miss its deadline, so none is lifted past it.
             " --deadline"
         ),
@@ -252,7 +251,7 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
             " --network --no-requeue --ntasks-per-core --ntasks-per-socket --overcommit"
             " --oversubscribe --prefer --reboot --requeue --resources --resv-ports --segment"
             " --sockets-per-node --spread-job --spread-segments --switches --thread-spec"
-            " --threads-per-core --time-min --tmp --use-min-nodes --wait-all-nodes"
+            " --threads-per-core --tmp --use-min-nodes --wait-all-nodes"
         ),
     },
     # By a reason's first word. Any other that starts with QOS, Assoc or Max stops the job too.
@@ -268,7 +267,9 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
             " QOSMaxJobsPerUserLimit QOSMaxCpuPerUserLimit QOSMaxMemoryPerUser"
             " QOSMaxNodePerUserLimit QOSMaxGRESPerUser MaxJobsPerAccount MaxCpuPerAccount"
             " MaxMemoryPerAccount MaxNodePerAccount MaxGRESPerAccount AssocGrpJobsLimit"
-            " AssocGrpCpuLimit AssocGrpMemLimit AssocGrpNodeLimit AssocGrpGRES AssocMaxJobsLimit",
+            " AssocGrpCpuLimit AssocGrpMemLimit AssocGrpNodeLimit AssocGrpGRES AssocMaxJobsLimit"
+            " QOSGrpBilling QOSMaxBillingPerUser MaxBillingPerAccount AssocGrpBilling"
+            " QOSGrpLicense QOSMaxLicensePerUser MaxLicensePerAccount AssocGrpLicense",
             AT_LIMIT,
         ),
         # "Job is at or exceeds..."
