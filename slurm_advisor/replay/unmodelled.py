@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from slurm_advisor.formats.gres import SHARED
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.coverage.site import options_of, settings_of
+from slurm_advisor.scheduler.resources import Resources
 
 _NAMES_SHOWN = 6
 
@@ -26,46 +28,60 @@ def _of_keys(cluster: Cluster) -> Iterator[Omission]:
             yield Omission(f"{setting.text} on {_some(sorted(setting.partitions))}", instead)
         elif instead:
             yield Omission(setting.text, instead)
-    for name in sorted(options_of(cluster, "GresTypes").keys() - {"", "(null)", "gpu"}):
-        yield Omission(f"GresTypes={name}", "only GPUs are counted")
+    for name in sorted(options_of(cluster, "GresTypes").keys() - {"", "(null)", "gpu", *SHARED}):
+        yield Omission(f"GresTypes={name}", "only GPUs and their shards are counted")
 
 
 def _of_partitions(cluster: Cluster) -> Iterator[Omission]:
     partitions, nodes = cluster.partitions, cluster.nodes
+    were_out = {name for each in cluster.outages for name in each.nodes}
+    reserved = {each.reservation for each in cluster.outages}
+    tracked = options_of(cluster, "AccountingStorageTRES")
     for setting, names, instead in (
         ("Closed partitions", [p.name for p in partitions if not p.up], "they are open throughout"),
         (
             "Nodes out of service",
-            [node.name for node in nodes if not node.usable and node.state != "future"],
+            [n.name for n in nodes if not (n.usable or n.state == "future" or n.name in were_out)],
             "they are up throughout",
         ),
-        ("Reservations", [each.name for each in cluster.reservations], "their nodes are free"),
-        ("Licenses", [each.name for each in cluster.licenses], "a history does not say who asked"),
+        (
+            "Reservations",
+            [each.name for each in cluster.reservations if each.name not in reserved],
+            "their nodes are free",
+        ),
+        (
+            "Licenses",
+            [
+                each.name
+                for each in cluster.licenses
+                if f"license/{each.name.lower()}" not in tracked
+            ],
+            "a history says who asked only for those in AccountingStorageTRES",
+        ),
+        ("GPU types", sorted(Resources(nodes).uncounted_types), "any GPU of their nodes serves"),
     ):
         if names:
             yield Omission(f"{setting} {_some(names)}", instead)
-    if len(kinds := {kind for node in nodes for kind in node.gpu_types}) > 1:
-        yield Omission(f"GPU types {_some(sorted(kinds))}", "any GPU serves")
 
 
 def _of_accounting(cluster: Cluster) -> Iterator[Omission]:
     scheduler = cluster.scheduler
     if not cluster.config or not scheduler.accounting:
         return
-    if scheduler.weight_fair_share:
-        yield Omission("Earlier usage", "fair-share starts from none, and counts CPU time only")
+    if scheduler.weight_fair_share and cluster.usage_s is None:
+        yield Omission(
+            "Earlier usage", "fair-share starts from none; a snapshot as --cluster has it"
+        )
     if not cluster.qos and not cluster.associations:
         yield Omission(
             "QOS, limits and shares",
             "slurm.conf does not hold them, so all are equal; a snapshot as --cluster has them",
         )
         return
-    if any(each.parent not in ("", "root") for each in cluster.associations):
-        yield Omission("Nested accounts", "fair-share ranks all accounts as siblings")
     if scheduler.enforces_limits:
         yield Omission(
-            "Limits on minutes, submissions and accrual",
-            "only caps on running jobs, CPUs, memory, GPUs and nodes hold",
+            "Limits on total minutes, submissions and accrual",
+            "only caps on running jobs, their TRES and their run minutes hold",
         )
 
 

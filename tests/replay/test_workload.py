@@ -13,6 +13,7 @@ from slurm_advisor.model.cluster import (
     Cluster,
     Limits,
     Node,
+    Outage,
     Partition,
     Qos,
     Reservation,
@@ -134,17 +135,16 @@ def test_a_site_keeps_its_own_window_and_node_weights(tmp_path):
 def test_settings_that_the_model_leaves_out_are_listed_and_no_others(tmp_path):
     cluster = conf_cluster(
         tmp_path,
-        "SchedulerParameters=bf_window=60,bf_max_job_part=5,from_a_later_release\n"
+        "SchedulerParameters=bf_window=60,bf_max_job_part=5,bf_busy_nodes,from_a_later_release\n"
         "PriorityWeightAge=10\nPriorityWeightAssoc=0\nPriorityWeightTRES=CPU=1,Mem=2\n"
         "PriorityNovelty=3\nTopologyPlugin=topology/none\nLicenses=matlab:2\n"
-        "PreemptType=preempt/qos\nPreemptMode=SUSPEND,GANG\nGresTypes=gpu,fpga\n"
+        "PreemptType=preempt/qos\nPreemptMode=SUSPEND,GANG\nGresTypes=gpu,shard,fpga\n"
         "DownNodes=b\nPartitionName=p Nodes=a,b OverSubscribe=FORCE",
     )
     cluster = replace(cluster, reservations=(Reservation("course", 0, 9),))
     assert {omission.setting for omission in unmodelled_settings(cluster)} == {
-        "SchedulerParameters=bf_max_job_part=5",
+        "SchedulerParameters=bf_busy_nodes",
         "SchedulerParameters=from_a_later_release",
-        "PriorityWeightTRES=CPU=1,Mem=2",
         "PriorityNovelty=3",
         "GresTypes=fpga",
         "PreemptMode=GANG",
@@ -155,13 +155,18 @@ def test_settings_that_the_model_leaves_out_are_listed_and_no_others(tmp_path):
         "Reservations (course)",
     }
     assert unmodelled_settings(pool("p", 4)) == []
+    recorded = replace(cluster, outages=(Outage(("b",), 0, 9), Outage(("a",), 0, 9, "course")))
+    assert set(unmodelled_settings(cluster)) - set(unmodelled_settings(recorded)) == {
+        ("Nodes out of service (b)", "they are up throughout"),
+        ("Reservations (course)", "their nodes are free"),
+    }
 
 
 def test_what_accounting_cannot_give_is_listed(tmp_path):
     cluster = conf_cluster(tmp_path, "AccountingStorageType=accounting_storage/slurmdbd")
     assert "QOS, limits and shares" in dict(unmodelled_settings(cluster))
     nested = replace(cluster, associations=(Association("lab", parent="faculty"),))
-    assert dict(unmodelled_settings(nested)).keys() == {"Nested accounts"}
+    assert unmodelled_settings(nested) == []
 
 
 @pytest.mark.parametrize(
