@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slurm_advisor.compiled import Floats, Ints, Table
-from slurm_advisor.scheduler.tables import NEVER
+from slurm_advisor.scheduler.tables import NEVER, UNLIMITED_S
 
 
 class Promise(NamedTuple):
@@ -21,6 +21,7 @@ class Promise(NamedTuple):
     losing: float = 1.0  # the power by which they then weigh more
     least_losing: float = 0.5
     most_losing: float = 4.0
+    caution: float = 1.0  # how far from its prediction to its limit a job runs in the shadow
     runs_a_bound: float = 2.0  # how often the shadow advances
     lag_bounds: float = 2.0  # how far back it may start again
 
@@ -42,6 +43,13 @@ def shadow_period_s(bound_s: int) -> int:
 
 def shadow_lag_s(bound_s: int) -> int:
     return int(bound_s * PROMISE.lag_bounds)
+
+
+def cautious_runs_s(predicted_s: Ints, limits_s: Ints) -> Ints:
+    """Guesses that are too short would make a whole backlog overdue, and put it before everyone."""
+    longest_s = np.where(limits_s < UNLIMITED_S, limits_s, predicted_s).clip(predicted_s)
+    runs_s: Ints = (predicted_s * (longest_s / predicted_s) ** PROMISE.caution).astype(np.int64)
+    return runs_s
 
 
 def overdue_times(starts_s: Ints, eligible_s: Ints, bound_s: int, max_extra_wait_s: int) -> Ints:

@@ -58,5 +58,7 @@ class ShadowView:
         seen["cancelled"] = ended & state.facts["cancelled"][jobs]
         seen["run_s"][ended] = (ends_s - seen["start_s"])[ended]
         for some, running in ((waiting, False), (~waiting & ~ended, True)):
-            seen["run_s"][some] = self._learner.predict(jobs[some], running=running)
+            predicted_s = self._learner.predict(jobs[some], running=running)
+            limits_s = state.jobs["limit_s"][jobs[some]]
+            seen["run_s"][some] = promise.cautious_runs_s(predicted_s, limits_s)
         return seen

@@ -8,11 +8,12 @@ from slurm_advisor.errors import InputError
 from slurm_advisor.model.cluster import Scheduler
 from slurm_advisor.scheduler.event_loop import Controller, Timing, controller_for
 from slurm_advisor.scheduler.fair_share import FairTree, fair_tree_of
+from slurm_advisor.scheduler.fixed_priority import fixed_priorities, partition_priorities
 from slurm_advisor.scheduler.line import places_of
 from slurm_advisor.scheduler.outages import most_reservations
 from slurm_advisor.scheduler.passes import rules_of
 from slurm_advisor.scheduler.preemption import Preemption, preemption_of
-from slurm_advisor.scheduler.priority import fixed_priorities, partition_priorities, weights_of
+from slurm_advisor.scheduler.priority import weights_of
 from slurm_advisor.scheduler.state import ClusterState, PriorityWeights, make_state
 from slurm_advisor.scheduler.workload import Workload
 

@@ -11,7 +11,7 @@ from slurm_advisor.scheduler.tables import UNLIMITED_S, record
 REMEMBERED = 32  # runs a user
 NO_LIMIT_GUESS_S = 86_400
 LEAST_LEFT_S = 60
-_PAST_RUN = record("name limit_s cpus run_s")
+_PAST_RUN = record("name stem limit_s cpus run_s")
 _LIMIT_WEIGHT = 0.04
 
 
@@ -69,5 +69,5 @@ def _remember(memory: RunMemory, jobs: Table, runs_s: Ints) -> None:
         job = jobs[index]
         past = memory.runs[job.user, memory.counts[job.user] % REMEMBERED]
         past.name, past.limit_s, past.cpus = job.name, job.limit_s, job.cpus
-        past.run_s = runs_s[index]
+        past.stem, past.run_s = job.stem, runs_s[index]
         memory.counts[job.user] += 1

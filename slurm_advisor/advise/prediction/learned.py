@@ -25,12 +25,13 @@ class Likeness(NamedTuple):
 
     older: float = 0.85  # for each run since
     other_name: float = 0.3
+    other_number: float = 0.6  # a name that differs only in its digits
     other_limit: float = 0.04
     other_size: float = 0.3
     limit: float = 0.04  # the weight of the limit itself
     # A run of this part of the limit counts half, and shorter ones less: they are cheap to fake.
     evidence: float = 0.01
-    briefest_s: float = 60.0  # shorter runs are no more urgent
+    briefest_s: float = 10.0  # shorter runs are no more urgent
 
 
 class Learned(Predictor):
@@ -106,7 +107,8 @@ def _weigh(
                 run_s = min(1.0, past.run_s / past.limit_s) * job.limit_s
         evidence = run_s / (run_s + likeness.evidence * longest_s)
         recency *= 1 - (1 - likeness.older) * evidence
-        weight *= evidence * (1.0 if past.name == job.name else likeness.other_name)
+        renamed = likeness.other_number if past.stem == job.stem else likeness.other_name
+        weight *= evidence * (1.0 if past.name == job.name else renamed)
         weight *= 1.0 if past.cpus == job.cpus else likeness.other_size
         runs_s[age], weights[age] = run_s, weight if run_s >= elapsed_s else 0.0
     return known

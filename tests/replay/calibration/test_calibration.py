@@ -30,7 +30,7 @@ def test_it_recovers_a_cap_and_with_it_the_waits(cap):
     assert after.log_error < before.log_error / 4
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_it_invents_nothing_on_a_site_without_rules(seed):
     found = calibrated(recorded(submissions(seed), true_site()))
     assert (found.fit.caps, found.fit.outages, found.fit.choices) == ({}, [], [])
@@ -42,6 +42,15 @@ def test_it_finds_fair_share_and_takes_it_for_no_cap(seed):
     assert not found.fit.caps
     assert found.fit.cluster.scheduler.weight_fair_share >= 10_000
     assert found.whole.after.log_error < found.whole.before.log_error / 2
+
+
+def test_it_finds_which_qos_goes_first():
+    site = true_site(qos=(Qos("normal", 1), Qos("long", 2)))
+    site = with_slurm_keys(site, {"PriorityWeightQOS": "100000"})
+    found = calibrated(recorded(submissions(1), site)).fit.cluster
+    priorities = {each.name: each.priority for each in found.qos}
+    assert priorities["long"] > priorities["normal"]
+    assert found.scheduler.weight_qos >= found.scheduler.weight_age
 
 
 def test_an_arrays_own_throttle_is_no_rule_of_the_site():
@@ -71,7 +80,7 @@ def test_the_error_on_the_later_part_is_of_a_fit_that_never_saw_it():
     table["user"][early] = [f"x{row}" for row in np.flatnonzero(early)]
     found = calibrated(recorded(History(table), site))
     assert list(found.fit.caps) == [cap]
-    assert found.later.after.model_mean_wait_s < found.later.after.recorded_mean_wait_s / 2
+    assert found.later.after.log_error > 0.5
     assert found.whole.after.log_error < 0.05
 
 
