@@ -2,7 +2,7 @@
 
 python -m benchmarks.calibrate --data DATA
 
-One case is a generated site with a cap and fair-share, and the other RICC's first 100,000 jobs.
+The cases are a generated site with a cap and fair-share, at two loads, and RICC's first jobs.
 """
 
 from dataclasses import replace
@@ -22,9 +22,13 @@ from tests.support.recorded_sites import bare_site, recorded, submissions, true_
 JOBS = 100_000
 
 
-def generated(_):
+def generated(_, load=0.55):
     site = true_site(30_000, scale=5, qos=(Qos("normal", per_user=Limits(jobs=40)),))
-    return Trace(recorded(submissions(1, JOBS, scale=5), site), bare_site(5))
+    return Trace(recorded(submissions(1, JOBS, load, scale=5), site), bare_site(5))
+
+
+def overloaded(data):
+    return generated(data, load=0.8)
 
 
 def ricc(data):
@@ -49,5 +53,5 @@ if __name__ == "__main__":
     default = Path(__file__).resolve().parents[2] / "shared/data/swf"
     runner.argparser.add_argument("--data", type=Path, default=default)
     args = runner.parse_args()
-    for make in (generated, ricc):
+    for make in (generated, overloaded, ricc):
         runner.bench_time_func(f"calibrate {make.__name__}", time_calibration, make, args.data)

@@ -21,6 +21,7 @@ from slurm_advisor.replay.runs import Report
 
 _SAMPLE_JOBS = 12_000
 _LONG_RECORD_JOBS = 40_000  # its own replays take long, so its sample is half as large
+_DEEP_QUEUE_JOBS = 200  # a deeper queue costs more to replay, and says no more
 _LEAST_GAIN = 0.02  # of the loss: less than this is a replay's chaos
 _LEAST_LOSS = 0.01
 _MOST_OUT_OF_SERVICE = 0.12
@@ -63,7 +64,11 @@ class _Search:
 
     def __init__(self, history: History, record: Record) -> None:
         count = min(len(record), _SAMPLE_JOBS // (1 + (len(record) > _LONG_RECORD_JOBS)))
-        sums = np.concatenate(([0], np.log1p(record.waits_s / 600).cumsum()))
+        worth = np.log1p(record.waits_s / 600)
+        if len(record) > _LONG_RECORD_JOBS:
+            started = np.sort(record.start_s).searchsorted(record.eligible_s, "right")
+            worth /= np.maximum(1, (np.arange(len(record)) - started) / _DEEP_QUEUE_JOBS)
+        sums = np.concatenate(([0], worth.cumsum()))
         first = int(np.argmax(sums[count:] - sums[:-count]))
         since_s, until_s = record.eligible_s[[first, first + count - 1]].tolist()
         started, cancelled = history["start_s"] != UNKNOWN, history["cancelled_s"]
