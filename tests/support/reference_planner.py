@@ -104,17 +104,31 @@ class Reference:
                     return False
             if qos.per_user.jobs:
                 peers = [b for b in crowd if b.job.qos == job.qos]
-                used = sum(self._counted_cpus(b) for b in peers) + job.request.cpus
+                used = sum(self._counted_cpus(b) for b in peers) + self._asked_cpus(job)
                 mine = 1 + sum(b.job.user == job.user for b in peers)
                 if mine > qos.per_user.jobs or used > qos.group.cpus:
                     return False
         return True
 
-    @staticmethod
-    def _counted_cpus(booking):
+    def _counted_cpus(self, booking):
         if booking.job.allocation:
             return sum(share[1] for share in booking.shares)
-        return booking.job.request.cpus
+        return self._asked_cpus(booking.job)
+
+    def _asked_cpus(self, job):
+        """An exclusive job counts for whole nodes, taken to be the smallest that suit it."""
+        request = job.request
+        if not request.exclusive:
+            return request.cpus
+        each = 1 if request.spreads else request.cpus // request.nodes
+        sizes = [
+            node.cpus
+            for node in self.cluster.nodes
+            if suits(self.cluster, job, node)
+            and each <= node.cpus
+            and request.gpus <= node.gpus * request.nodes
+        ]
+        return max(request.cpus, min(sizes, default=0) * request.nodes)
 
 
 def faults(snapshot, planned):
