@@ -83,7 +83,7 @@ def calibrate(trace: Trace, given: Cluster | None, report: Report) -> Calibratio
         if trial.cluster != plain:
             trial_s = replayed_waits(history, trial.cluster, trace.since_s, part(0.45, 0.55))
         after = wait_error(history, trial_s, is_later)
-        later = after and Comparison(before, after)
+        later = Comparison(before, after) if after else None
     fit, fitted_s = _fit(history, plain, stated, plain_s, part(0.55, 0.9), choices), plain_s
     if fit.cluster != plain:
         fitted_s = replayed_waits(history, fit.cluster, trace.since_s, part(0.9, 1))

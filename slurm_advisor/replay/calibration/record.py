@@ -41,7 +41,8 @@ class Record:
     def amounts(self, resource: str) -> Ints:
         if resource == "jobs":
             return np.ones(len(self), np.int64)
-        return np.maximum(0, self.runs[resource])
+        amounts: Ints = np.maximum(0, self.runs[resource])
+        return amounts
 
 
 class Loads:

@@ -83,7 +83,7 @@ class _Search:
         except AdvisorError:  # under these settings some job would never start
             return None
         error = wait_error(self._part, waits_s, self._part["eligible_s"] >= self._since_s)
-        return error and _Tried(cluster, waits_s, error)
+        return _Tried(cluster, waits_s, error) if error else None
 
     def changes(self, step: str, now: _Tried) -> list[Change]:
         scheduler, record = now.cluster.scheduler, self._record
