@@ -12,6 +12,7 @@ from dataclasses import replace
 import pyperf
 
 from slurm_advisor.advise import advise
+from slurm_advisor.advise.promise import shadow_period_s
 from slurm_advisor.cli.demo import demo
 from slurm_advisor.model.job import JobState
 from slurm_advisor.model.ledger import Ledger
@@ -48,9 +49,31 @@ def time_rounds(loops, pending, graphs=False):
     return pyperf.perf_counter() - started
 
 
+@functools.cache
+def with_shadow(pending):
+    """Return a queue and a ledger whose shadow is due to advance."""
+    snapshot, history = cluster(pending)
+    ledger = advise(snapshot, history, Ledger(), SETTINGS).ledger
+    later_s = snapshot.taken_s + shadow_period_s(ledger.shadow.bound_s)
+    return replace(snapshot, taken_s=later_s), history, ledger
+
+
+def time_shadow_rounds(loops, pending, advances):
+    snapshot, history, ledger = with_shadow(pending)
+    snapshot = snapshot if advances else cluster(pending)[0]
+    started = pyperf.perf_counter()
+    for _ in range(loops):
+        shadow = advise(snapshot, history, ledger, SETTINGS).ledger.shadow
+    assert shadow.ran_s == snapshot.taken_s
+    return pyperf.perf_counter() - started
+
+
 if __name__ == "__main__":
     runner = pyperf.Runner(processes=3, values=2)
     for pending in (10_000, 100_000):
-        runner.bench_time_func(f"advise {pending} pending", time_rounds, pending)
+        name = f"advise {pending} pending"
+        runner.bench_time_func(name, time_shadow_rounds, pending, False)
+        runner.bench_time_func(f"{name}, shadow advances", time_shadow_rounds, pending, True)
+        runner.bench_time_func(f"{name}, shadow rebuilt", time_rounds, pending)
     runner.bench_time_func("advise 10000 pending, half dependent", time_rounds, 10_000, True)
     runner.bench_command("--help", [sys.executable, "-m", "slurm_advisor", "--help"])

@@ -6,8 +6,11 @@ import numpy as np
 
 from slurm_advisor.advise.prediction.interface import Predictor, make_predictor
 from slurm_advisor.compiled import Table
+from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import UNKNOWN, History
+from slurm_advisor.model.job import stem_of
 from slurm_advisor.scheduler.tables import JOB, UNLIMITED_S, USER
+from slurm_advisor.scheduler.tres import Scarcity
 
 USAGE_HALF_LIFE_S = 7 * 86_400
 
@@ -16,6 +19,8 @@ def recall(
     history: History,
     users: dict[str, int],
     names: Mapping[str, int],
+    stems: Mapping[str, int],
+    scarcity: Scarcity,
     now_s: int,
     predictor_name: str,
 ) -> tuple[Predictor, Table]:
@@ -24,7 +29,11 @@ def recall(
     start_s, run_s, limit_s = (history[field][ended] for field in ("start_s", "run_s", "limit_s"))
     runs = np.zeros(len(run_s), JOB)
     runs["user"] = [users.setdefault(user, len(users)) for user in history["user"][ended]]
-    runs["name"] = [names.get(name, -1) for name in history["name"][ended]]
+    codes, called = codes_of(history["name"][ended])
+    runs["name"] = np.array([names.get(name, -1) for name in called], np.int64)[codes]
+    runs["stem"] = np.array([stems.get(stem_of(name), -1) for name in called], np.int64)[codes]
+    asked = (history[field][ended] for field in ("cpus", "memory_mib", "gpus", "billing"))
+    runs["size"] = scarcity.size(*asked)
     runs["cpus"] = history["cpus"][ended]
     runs["limit_s"] = np.where(limit_s > 0, np.minimum(limit_s, UNLIMITED_S), UNLIMITED_S)
     predictor, by_end = (
@@ -37,5 +46,5 @@ def recall(
     decay = 0.5 ** (np.maximum(0, now_s - start_s - run_s) / USAGE_HALF_LIFE_S)
     waits_s = np.maximum(0, start_s - history["eligible_s"][ended])
     totals["waited_s"] = np.bincount(runs["user"], decay * waits_s, len(users))
-    totals["used_cpu_s"] = np.bincount(runs["user"], decay * run_s * runs["cpus"], len(users))
+    totals["used_cpu_s"] = np.bincount(runs["user"], decay * run_s * runs["size"], len(users))
     return predictor, totals

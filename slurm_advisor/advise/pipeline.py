@@ -7,6 +7,7 @@ import numpy as np
 
 from slurm_advisor.advise.admission import factors_in_force
 from slurm_advisor.advise.answer import answer, pending_count, with_delays_kept
+from slurm_advisor.advise.live_shadow import Followed, follow_shadow
 from slurm_advisor.advise.ordering.critical import Lifts, lift_critical
 from slurm_advisor.advise.ordering.graphs import find_graphs, with_dependents
 from slurm_advisor.advise.ordering.interface import make_ordering
@@ -52,11 +53,13 @@ def advise(
     settings = _within_rate_limit(settings, snapshot)
     weights, notes = advise_weights(snapshot, settings), tuple(warnings_of(settings_of(cluster)))
     tables = lay_out(snapshot, history, ledger, settings)
+    shadow = follow_shadow(snapshot, history, ledger.shadow, tables, settings)
+    notes += shadow.notes
     if not tables.entries:
         verdict = "No job is waiting for nodes, so there is nothing to advise."
         alone = tuple(tables.left_alone)
         advice = Advice(now_s, pending_count(snapshot), verdict, left_alone=alone, weights=weights)
-        return _with_ledger(replace(advice, notes=notes), snapshot, ledger)
+        return _with_ledger(replace(advice, notes=notes), snapshot, ledger, shadow)
 
     lifts = decide(tables.queue, tables.predictor, find_graphs(snapshot, tables, ledger), settings)
     places = place_all or settings.placement.hint_queued_jobs
@@ -65,7 +68,7 @@ def advise(
     )
     advice = answer(snapshot, tables, ledger, lifts, classes, placements)
     notes += advice.notes + why_not_hits(settings.placement)
-    return _with_ledger(replace(advice, weights=weights, notes=notes), snapshot, ledger)
+    return _with_ledger(replace(advice, weights=weights, notes=notes), snapshot, ledger, shadow)
 
 
 def _place(
@@ -86,8 +89,11 @@ def _place(
     return classes, compacted(snapshot, starts, placements, settings.placement)
 
 
-def _with_ledger(advice: Advice, snapshot: Snapshot, ledger: Ledger) -> Advice:
-    return with_dependents(with_delays_kept(advice, snapshot, ledger), snapshot, ledger)
+def _with_ledger(advice: Advice, snapshot: Snapshot, ledger: Ledger, shadow: Followed) -> Advice:
+    advice = with_dependents(with_delays_kept(advice, snapshot, ledger), snapshot, ledger)
+    return replace(
+        advice, ledger=replace(advice.ledger, shadow=shadow.state), until_s=shadow.until_s
+    )
 
 
 def _within_rate_limit(settings: Settings, snapshot: Snapshot) -> Settings:

@@ -17,7 +17,7 @@ from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.coverage.reasons import rule_for_reason
 from slurm_advisor.model.coverage.table import AT_LIMIT, NOT_MODELLED
 from slurm_advisor.model.history import History
-from slurm_advisor.model.job import Job, JobState
+from slurm_advisor.model.job import Job, JobState, stem_of
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.marks import is_our_factor
 from slurm_advisor.model.settings import Settings
@@ -70,6 +70,7 @@ class _Layout:
         self._left_alone: list[LeftAlone] = []
         self._users: dict[str, int] = {}
         self._names: dict[str, int] = {}
+        self._stems: dict[str, int] = {}
         tasks = [
             (job.array.array_id, job.state)
             for job in snapshot.jobs
@@ -105,7 +106,13 @@ class _Layout:
         dependent_rows = self._common_table(dependents)
         dependent_rows["cpus"] = [job.request.cpus for job in dependents]
         predictor, users = recall(
-            history, self._users, self._names, now_s, self._settings.predictor
+            history,
+            self._users,
+            self._names,
+            self._stems,
+            self._builder.scarcity,
+            now_s,
+            self._settings.predictor,
         )
         rules, fair_share = (
             rules_of(scheduler, snapshot.cluster.slurm_version),
@@ -254,6 +261,8 @@ class _Layout:
         rows = np.zeros(len(jobs), JOB)
         rows["user"] = [users.setdefault(job.user, len(users)) for job in jobs]
         rows["name"] = [names.setdefault(job.name, len(names)) for job in jobs]
+        stems = [self._stems.setdefault(stem_of(name), len(self._stems)) for name in names]
+        rows["stem"] = np.array(stems, np.int64)[rows["name"]]
         rows["limit_s"] = [
             min(job.time_limit_s or self._longest_s(job), UNLIMITED_S) for job in jobs
         ]

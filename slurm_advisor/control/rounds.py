@@ -16,6 +16,7 @@ from slurm_advisor.cluster.store.folder import state_folder
 from slurm_advisor.cluster.store.identity import jobs_by_id
 from slurm_advisor.cluster.store.journal import Journal
 from slurm_advisor.cluster.store.ledger import load_ledger
+from slurm_advisor.cluster.store.shadow import save_shadow
 from slurm_advisor.cluster.store.usage import load_usage, records_of, save_usage, with_usage
 from slurm_advisor.control.doctor.reins import unknown_names
 from slurm_advisor.control.feeds import publish
@@ -30,6 +31,7 @@ from slurm_advisor.model.daemon_settings import STALE_ADVICE_S
 from slurm_advisor.model.history import History
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.settings import Settings
+from slurm_advisor.model.shadow_state import DISTRUSTED
 from slurm_advisor.model.snapshot import Snapshot
 
 VETOED = "someone cleared what we had set"
@@ -94,7 +96,7 @@ class Rounds:
         has_gap = settings.order.max_fair_share_gap < 1
         basis = (outline(snapshot, by_fair_share=has_gap), vetoed, applying, settings)
 
-        if last and _still_holds(last, basis, read_at):
+        if last and _still_holds(last, basis, read_at, snapshot.taken_s):
             advice, made_at, is_new = last.advice, last.made_at, False
             if not advice.withheld:  # loads change while the queue does not
                 advice = replace(advice, weights=advise_weights(snapshot, settings))
@@ -104,7 +106,10 @@ class Rounds:
             except SlurmError as error:
                 faults["history"] = f"the history is not up to date: {error}"
             seen = _with_fixed(snapshot, {jobs[job_id].raw_id for job_id in vetoed})
-            advice = self._advise(seen, self.runs.history, load_ledger(journal, jobs), settings)
+            ledger = load_ledger(journal, jobs)
+            advice = self._advise(seen, self.runs.history, ledger, settings)
+            if advice.ledger.shadow is not ledger.shadow:
+                save_shadow(database, journal.cluster, advice.ledger.shadow)
             advice, made_at, is_new = _with_vetoes_named(advice, vetoed), read_at, True
 
         done = Round(journal.cluster, (), (), snapshot.warnings)
@@ -123,6 +128,7 @@ class Rounds:
         self._last = _LastAdvice(advice, basis, made_at)
         warnings = (*done.warnings, *faults.values(), *unknown_names(snapshot, settings))
         warnings += (*warnings_of(settings_of(snapshot.cluster)), *why_not_hits(settings.placement))
+        warnings += tuple(note for note in advice.notes if note.startswith(DISTRUSTED))
         done = replace(done, warnings=warnings)
         return RoundResult(done, advice, is_new, load, jobs, new_runs, faults)
 
@@ -148,11 +154,12 @@ class Rounds:
         return self.runs.update(backend, snapshot.taken_s, measured)
 
 
-def _still_holds(last: _LastAdvice, basis: object, now: float) -> bool:
+def _still_holds(last: _LastAdvice, basis: object, now: float, now_s: int) -> bool:
     """A hint is good only while its node is about to have room, which time alone can end."""
     return (
         last.basis == basis
         and now - last.made_at < STALE_ADVICE_S
+        and (last.advice.until_s is None or now_s < last.advice.until_s)
         and not any(job.prefer for job in last.advice.jobs)
     )
 

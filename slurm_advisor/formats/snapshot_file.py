@@ -50,7 +50,7 @@ def _rules(owner: type, field: Field[Any], kind: Any) -> list[Any]:
 def save(path: Path, snapshot: Snapshot, history: History, ledger: Ledger) -> None:
     """Write the file whole or not at all, for its owner only. A name ending in .gz packs it."""
     document = _Document(FORMAT, VERSION, snapshot, ledger, to_columns(history))
-    data = TypeAdapter(_Document).dump_json(document) + b"\n"
+    data = TypeAdapter(_Document).dump_json(document, exclude={"ledger": {"shadow"}}) + b"\n"
     if len(data) > MAX_BYTES:
         raise InputError(f"{path}: it would pass the limit of 1 GiB; lower history_days")
     try:

@@ -67,3 +67,4 @@ class Advice:
     notes: tuple[str, ...] = ()
     ledger: Ledger = field(default_factory=Ledger)  # for the next round, once this one is applied
     weights: tuple[NodeWeight, ...] = ()  # every other node should have the site's
+    until_s: int | None = None  # from then on time alone may change it

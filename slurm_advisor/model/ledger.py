@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from slurm_advisor.model.shadow_state import ShadowState
+
 
 @dataclass(frozen=True, slots=True)
 class LedgerEntry:
@@ -17,3 +19,4 @@ class LedgerEntry:
 @dataclass(frozen=True, slots=True)
 class Ledger:
     entries: Mapping[str, LedgerEntry] = field(default_factory=dict)  # by JobAdvice.job_id
+    shadow: ShadowState | None = field(default=None, metadata={"loaded": True})  # in no snapshot

@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 
 from slurm_advisor.advise import advise
+from slurm_advisor.advise.promise import least_bound_s
 from slurm_advisor.model.cluster import Limits, Qos
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import ArrayTasks, Job, JobState, NodeShare, Request
 from slurm_advisor.model.ledger import Ledger
-from slurm_advisor.model.settings import Settings
+from slurm_advisor.model.settings import OrderSettings, Settings
+from slurm_advisor.model.shadow_state import ShadowState
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.replay.policies import slurm_model
 from slurm_advisor.scheduler.event_loop import POLL, Hook
+from slurm_advisor.scheduler.shadow import WAITS
 from slurm_advisor.scheduler.state import DEPENDENT
 from slurm_advisor.scheduler.tables import CPUS, LINK, NO_LINKS
 from tests.support.replays import busy_runs, job, site, workload_for
@@ -29,7 +32,9 @@ class LiveAdvisor(Hook):
 
     def __init__(self, model, cluster, runs, settings):
         self.state, self.cluster, self.runs, self.settings = model.state, cluster, runs, settings
-        self.ledger, self.factors = Ledger(), None
+        first_s, most_s = runs[0].eligible_s, settings.order.max_extra_wait_s
+        empty = ShadowState(first_s, first_s, least_bound_s(np.zeros(0, WAITS), most_s))
+        self.ledger, self.factors = Ledger(shadow=empty), None  # a replay's shadow begins so
         model.hooks.insert(0, self)
 
     def at(self, step):
@@ -134,7 +139,11 @@ CASES = {
         NO_LINKS,
     ),
     "dependencies": (BY_AGE, busy_runs(4, users=("ann",)), CHAINS),
-    "old history": (BY_AGE, [*busy_runs(5, 30), *busy_runs(4, 50, from_s=15 * DAY_S)], NO_LINKS),
+    "old history": (
+        BY_AGE,
+        [run for day in (0, 8, 15) for run in busy_runs(5 + day, 30, from_s=day * DAY_S)],
+        NO_LINKS,
+    ),
 }
 
 
@@ -151,9 +160,12 @@ def test_the_public_advise_gives_the_factors_that_the_replay_wrote(cluster, runs
 
 
 def test_a_replay_splits_off_no_more_tasks_than_the_daemon():
-    runs = numbered(with_arrays())
-    model, most = slurm_model("advisor", workload_for(BY_AGE, runs), Settings()), 0
-    while model.step():
-        waiting = model.state.jobs[model.state.queue[: model.state.clock["waiting"][0]]]
-        most = max(most, np.bincount(waiting["array"], waiting["split"], 2)[1:].max())
-    assert most == Settings().order.max_split_tasks
+    def most_apart(allowed):
+        settings, most = Settings(order=OrderSettings(max_split_tasks=allowed)), 0
+        model = slurm_model("advisor", workload_for(BY_AGE, numbered(with_arrays())), settings)
+        while model.step():
+            waiting = model.state.jobs[model.state.queue[: model.state.clock["waiting"][0]]]
+            most = max(most, np.bincount(waiting["array"], waiting["split"], 2)[1:].max())
+        return most
+
+    assert most_apart(1) == 1 < most_apart(8) <= 8

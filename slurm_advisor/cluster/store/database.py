@@ -89,6 +89,13 @@ MIGRATIONS = (
     );
     CREATE INDEX usage_age ON usage (seen_s);
     """,
+    """
+    CREATE TABLE shadow (
+        cluster TEXT PRIMARY KEY,
+        version INTEGER NOT NULL,
+        record BLOB NOT NULL
+    );
+    """,
 )
 
 

@@ -7,6 +7,7 @@ from dataclasses import asdict, fields, replace
 
 from slurm_advisor.cluster.store.identity import JobIdentity
 from slurm_advisor.cluster.store.journal import UNSET, Journal
+from slurm_advisor.cluster.store.shadow import load_shadow
 from slurm_advisor.model.job import Job
 from slurm_advisor.model.ledger import Ledger, LedgerEntry
 
@@ -47,7 +48,7 @@ def load_ledger(journal: Journal, jobs: Mapping[str, Job]) -> Ledger:
                 if field == "prefer"
                 else replace(entry, site_factor=int(latest))
             )
-    return Ledger(entries)
+    return Ledger(entries, load_shadow(journal.database, journal.cluster))
 
 
 def _entry(text: str) -> LedgerEntry:

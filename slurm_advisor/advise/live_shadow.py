@@ -1,0 +1,274 @@
+"""Keep the shadow of a live queue, and say what follows. See docs/reference/shadow.md."""
+
+from collections import Counter
+from dataclasses import replace
+from math import exp
+from typing import NamedTuple
+
+import numpy as np
+
+from slurm_advisor.advise import promise
+from slurm_advisor.advise.admission import at_limits
+from slurm_advisor.advise.queue_tables import QueueTables
+from slurm_advisor.advise.shadow_jobs import ShadowJobs, join, key_of, keys_of, queued_runs
+from slurm_advisor.compiled import Ints, Table
+from slurm_advisor.errors import InputError
+from slurm_advisor.model.codes import codes_of
+from slurm_advisor.model.coverage.reasons import rule_for_reason
+from slurm_advisor.model.coverage.table import AT_LIMIT
+from slurm_advisor.model.history import UNKNOWN, History
+from slurm_advisor.model.job import Job
+from slurm_advisor.model.settings import Settings
+from slurm_advisor.model.shadow_state import DISTRUSTED, ShadowState
+from slurm_advisor.model.snapshot import Snapshot
+from slurm_advisor.scheduler.priority import weights_of
+from slurm_advisor.scheduler.record import ends_of
+from slurm_advisor.scheduler.shadow import WAITS, WAITS_HALF_LIFE_S, Shadow
+from slurm_advisor.scheduler.shapes import is_modelled
+from slurm_advisor.scheduler.tables import NEVER
+
+FEWEST_RUNS = 20  # to rebuild from
+REBUILD_S, REBUILD_RUNS = 3 * 86_400, 20_000  # how far back a rebuild goes, at most
+_REBUILD_HALF_LIVES = 2  # each doubles the error of usage that is worked out backwards
+_LATE_S = 600  # records reach slurmdbd late, and not in order
+_BACKLOG_S = 7 * 86_400
+_LEAST_JOBS, _LEAST_USAGE = 0.01, 1.0  # a user with less is forgotten
+_SOME_JOBS = " for jobs that name nodes, that we do not model, or that lie too deep. Such a"
+
+
+class Followed(NamedTuple):
+    state: ShadowState | None  # the one given, unless it has advanced
+    notes: tuple[str, ...]
+    until_s: int | None  # when a job becomes overdue, or the shadow is next to advance
+
+
+def follow_shadow(
+    snapshot: Snapshot,
+    history: History,
+    state: ShadowState | None,
+    tables: QueueTables,
+    settings: Settings,
+) -> Followed:
+    """Advance the shadow if it is time, and set `overdue_s` and the users' `weight` in `tables`."""
+    now_s, pending, most_s = snapshot.taken_s, tables.queue.pending, settings.order.max_extra_wait_s
+    state, doubt = _brought_up(snapshot, history, state, tables, settings)
+    times_s = pending["due_s"] + most_s
+    known = _answer(state, tables, times_s, most_s) if state and not doubt else []
+    is_held = [
+        each.is_stopped or not each.candidates.fits or _names_a_limit(each.job)
+        for each in tables.entries
+    ]
+    is_free = ~(
+        at_limits(tables.queue.machine, tables.queue.held, pending) | np.array(is_held, bool)
+    )
+    pending["overdue_s"] = times_s * (is_free & (times_s < NEVER))
+    ahead_s = np.append(pending["overdue_s"], _next_s(state) if state else 0)
+    until_s = int(ahead_s[ahead_s > now_s].min(initial=NEVER))
+    whom = f": {doubt}. Users weigh the same, and a" if doubt else _SOME_JOBS
+    note = (
+        f"{DISTRUSTED}{whom} job is overdue order.max_extra_wait_s after the first start"
+        " that Slurm's order offered it."
+    )
+    notes = (note,) if np.delete(is_free, known).any() else ()
+    return Followed(state, notes, until_s if until_s < NEVER else None)
+
+
+def _names_a_limit(job: Job) -> bool:
+    return rule_for_reason(job.reason).why == AT_LIMIT
+
+
+def _next_s(state: ShadowState) -> int:
+    return state.ran_s + promise.shadow_period_s(state.bound_s)
+
+
+def _answer(state: ShadowState, tables: QueueTables, times_s: Ints, most_s: int) -> list[int]:
+    """Replace the `times_s` of the jobs that the shadow can speak for, and return their ranks."""
+    queue, ranks, starts_s = tables.queue, [], []
+    for rank, entry in enumerate(tables.entries):
+        job, key = entry.job, key_of(entry.job_id, entry.job.submit_s)
+        eligible_s = job.eligible_s or 0
+        if (key in state.starts_s or eligible_s > state.ran_s) and _is_modelled(job):
+            start_s = state.starts_s.get(key)
+            ranks.append(rank)
+            starts_s.append(NEVER if start_s is None or start_s < eligible_s else start_s)
+    times_s[ranks] = promise.overdue_times(
+        np.array(starts_s, np.int64), queue.pending["eligible_s"][ranks], state.bound_s, most_s
+    )
+    weights = [state.weights.get(entry.job.user, 1.0) for entry in tables.entries]
+    queue.users["weight"][queue.pending["user"]] = weights
+    return ranks
+
+
+def _is_modelled(job: Job) -> bool:
+    """The shadow knows nothing of named nodes, so it would start such a job too soon."""
+    asked = job.request
+    names_nodes = asked.required_nodes or asked.excluded_nodes
+    return is_modelled(asked) and not (names_nodes or job.heterogeneous)
+
+
+def _brought_up(
+    snapshot: Snapshot,
+    history: History,
+    state: ShadowState | None,
+    tables: QueueTables,
+    settings: Settings,
+) -> tuple[ShadowState | None, str]:
+    """Return the state to keep, and why it cannot be trusted, or nothing."""
+    now_s = snapshot.taken_s
+    if state and state.ran_s <= now_s < _next_s(state):
+        return state, state.doubt
+    if not snapshot.cluster.scheduler.accounting:
+        return None, "Slurm keeps no accounting"
+    has_ended = history["finished"] & (history["start_s"] != UNKNOWN) & (history["run_s"] >= 0)
+    ends_s = np.where(has_ended, ends_of(history), -1)
+    queued, last_end_s = queued_runs(snapshot, tables), min(now_s, int(ends_s.max(initial=0)))
+    if state and _fits(state, ends_s[has_ended], now_s, settings):
+        if last_end_s <= state.last_end_s and not set(state.running) <= set(keys_of(queued)):
+            is_late = now_s >= state.ran_s + state.bound_s
+            return state, "accounting lacks the jobs that have ended lately" * is_late
+        last, runs = state, _unretired(state, history, ends_s)
+    elif has_ended.sum() < FEWEST_RUNS:
+        return None, f"the history holds fewer than {FEWEST_RUNS} ended jobs"
+    else:
+        from_s = _rebuild_from_s(snapshot, ends_s[has_ended])
+        runs = history.where(ends_s > from_s)
+        last = _as_recorded(history.where(has_ended & (ends_s <= from_s)), from_s, settings)
+    try:
+        jobs = join(runs, queued, snapshot, last.settled_s) if len(runs) + len(queued) else None
+        jobs = jobs if jobs and jobs.keys else None
+        if last is not state:
+            last = _with_real_starts(last, jobs, snapshot)
+        advanced = _advanced(last, jobs, snapshot, settings.order.max_extra_wait_s)
+    except InputError as error:
+        return None, str(error)
+    recent = keys_of(history.where(has_ended & (ends_s >= last_end_s - _LATE_S)))
+    retired = tuple(key for key in recent if key not in advanced.starts_s)
+    return replace(advanced, last_end_s=last_end_s, retired=retired), advanced.doubt
+
+
+def _fits(state: ShadowState, ends_s: Ints, now_s: int, settings: Settings) -> bool:
+    """Say whether the history takes up where the state left off, and is not too much."""
+    return (
+        not state.doubt
+        and now_s - settings.history_days * 86_400 < state.ran_s <= now_s
+        and not (len(ends_s) and ends_s.min() > state.last_end_s > 0)
+        and np.count_nonzero(ends_s > state.ran_s) <= 2 * REBUILD_RUNS
+    )
+
+
+def _unretired(state: ShadowState, history: History, ends_s: Ints) -> History:
+    held, retired = state.starts_s, set(state.retired)
+    first_submit_s = min((int(key.rpartition("@")[2]) for key in held), default=NEVER)
+    is_recent = ends_s >= state.last_end_s - _LATE_S
+    rows = np.flatnonzero((ends_s >= 0) & (is_recent | (history["submit_s"] >= first_submit_s)))
+    keys = map(key_of, history["job_id"][rows].tolist(), history["submit_s"][rows].tolist())
+    chosen = [
+        key in held or (recent and key not in retired)
+        for key, recent in zip(keys, is_recent[rows].tolist(), strict=True)
+    ]
+    return history.where(rows[np.array(chosen, bool)])
+
+
+def _rebuild_from_s(snapshot: Snapshot, ends_s: Ints) -> int:
+    """Before the history's first end, it lacks jobs."""
+    half_life_s = snapshot.cluster.scheduler.decay_half_life_s or NEVER
+    span_s = min(REBUILD_S, _REBUILD_HALF_LIVES * half_life_s)
+    first_s = int(np.sort(ends_s)[-REBUILD_RUNS:][0])
+    return min(snapshot.taken_s, max(snapshot.taken_s - span_s, first_s))
+
+
+def _as_recorded(earlier: History, from_s: int, settings: Settings) -> ShadowState:
+    """Begin a shadow in which the `earlier` runs waited as long as they really did."""
+    people, names = codes_of(earlier["user"])
+    waits = np.zeros(len(names), WAITS)
+    waited_s = (earlier["start_s"] - earlier["eligible_s"]).clip(0)
+    waits["jobs"] = np.bincount(people, minlength=len(names))
+    waits["shadow_s"] = waits["real_s"] = np.bincount(people, waited_s, len(names))
+    bound_s = promise.least_bound_s(waits, settings.order.max_extra_wait_s)
+    return ShadowState(from_s, from_s, bound_s, waits=dict(zip(names, waits.tolist(), strict=True)))
+
+
+def _with_real_starts(
+    state: ShadowState, jobs: ShadowJobs | None, snapshot: Snapshot
+) -> ShadowState:
+    """Give it the real starts before `settled_s`, and Slurm's usage less that of `jobs`."""
+    cluster, from_s = snapshot.cluster, state.settled_s
+    taken_s = max(from_s, min(snapshot.taken_s, cluster.usage_s or snapshot.taken_s))
+    decay, starts_s = weights_of(cluster.scheduler).decay_per_s, {}
+    usage: dict[tuple[str, str], float] = Counter()
+    for each in cluster.associations:
+        if each.user:
+            usage[each.user, each.account] += each.usage
+    if jobs:
+        workload, keys, seen = jobs
+        billing = workload.machine.options["billing"][workload.jobs["first_option"]]
+        ages_s = (taken_s - np.array((seen["start_s"] + seen["run_s"], seen["start_s"]))).clip(0)
+        kept = np.expm1(-decay * ages_s)
+        charges = billing * workload.usage_factors * (kept[0] - kept[1]) / decay
+        by_user = np.bincount(workload.jobs["user"], charges, len(workload.users))
+        for owner, charge in zip(workload.users, by_user.tolist(), strict=True):
+            usage[owner] -= charge
+        real_s = zip(keys, seen["start_s"].tolist(), strict=True)
+        starts_s = {key: start_s for key, start_s in real_s if start_s < from_s}
+    growth = exp(decay * (taken_s - from_s))
+    left = tuple((*owner, amount * growth) for owner, amount in usage.items() if amount > 0)
+    return replace(state, starts_s=starts_s, usage=left)
+
+
+def _advanced(
+    state: ShadowState, jobs: ShadowJobs | None, snapshot: Snapshot, most_s: int
+) -> ShadowState:
+    now_s, scheduler = snapshot.taken_s, snapshot.cluster.scheduler
+    if jobs is None:
+        return _aged(replace(state, ran_s=now_s, starts_s={}, running=()), now_s, snapshot)
+    workload, keys, seen = jobs
+    usage = {(user, account): amount for user, account, amount in state.usage}
+    shadow = Shadow(replace(workload, usage=usage, usage_s=state.settled_s), scheduler)
+    stored_s = map(state.starts_s.get, keys)
+    shadow.starts_s[:] = [NEVER if start_s is None else start_s for start_s in stored_s]
+    # It was held in between, and is in line anew.
+    shadow.starts_s[(seen["start_s"] == NEVER) & (shadow.starts_s < seen["eligible_s"])] = NEVER
+    shadow.waits[:] = [state.waits.get(name, (0, 0, 0)) for name in shadow.names]
+    lag_s = promise.shadow_lag_s(state.bound_s)
+    kept = np.flatnonzero(~shadow.advance(now_s, np.arange(len(keys)), seen, lag_s))
+
+    others, seen, starts_s = _aged(state, shadow.settled_s, snapshot), seen[kept], shadow.starts_s
+    usage = {(user, account): amount for user, account, amount in others.usage}
+    usage.update(zip(workload.users, shadow.usage.tolist(), strict=True))
+
+    def with_others(waits: Table) -> dict[str, tuple[float, float, float]]:
+        return {**others.waits, **dict(zip(shadow.names, waits.tolist(), strict=True))}
+
+    so_far = with_others(shadow.waits_with(now_s, kept, seen))
+    waits = np.array(list(so_far.values()), WAITS)
+    held = {
+        keys[job]: int(starts_s[job]) if starts_s[job] < NEVER else None for job in kept.tolist()
+    }
+    # One that has left the queue may not have reached accounting yet.
+    late = {key: state.starts_s.get(key) for key in set(state.running).difference(keys)}
+    is_stuck = seen["ended"] & (starts_s[kept] == NEVER)
+    is_behind = (seen["start_s"] + seen["run_s"] < now_s - _BACKLOG_S)[is_stuck].any()
+    return ShadowState(
+        settled_s=shadow.settled_s,
+        ran_s=now_s,
+        bound_s=promise.least_bound_s(waits, most_s),
+        starts_s=dict(sorted(late.items())) | held,
+        running=tuple(keys[job] for job in kept[(seen["start_s"] < NEVER) & ~seen["ended"]]),
+        usage=tuple((*owner, amount) for owner, amount in usage.items() if amount >= _LEAST_USAGE),
+        waits={name: each for name, each in with_others(shadow.waits).items() if each[0]},
+        weights=dict(zip(so_far, promise.user_weights(waits).tolist(), strict=True)),
+        doubt="it has yet to start jobs that really ended over a week ago" * bool(is_behind),
+    )
+
+
+def _aged(state: ShadowState, settled_s: int, snapshot: Snapshot) -> ShadowState:
+    """Decay the totals up to a later `settled_s`."""
+    span_s, decay = settled_s - state.settled_s, weights_of(snapshot.cluster.scheduler).decay_per_s
+    used, waited = exp(-decay * span_s), 0.5 ** (span_s / WAITS_HALF_LIFE_S)
+    usage = tuple((user, account, amount * used) for user, account, amount in state.usage)
+    waits = {
+        name: (jobs * waited, shadow_s * waited, real_s * waited)
+        for name, (jobs, shadow_s, real_s) in state.waits.items()
+        if jobs * waited >= _LEAST_JOBS
+    }
+    return replace(state, settled_s=settled_s, usage=usage, waits=waits)

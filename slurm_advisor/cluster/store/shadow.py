@@ -1,0 +1,29 @@
+"""Keep the shadow between rounds. It can always be rebuilt, so no fault in it is fatal."""
+
+import sqlite3
+import zlib
+
+from pydantic import TypeAdapter
+
+from slurm_advisor.model.shadow_state import ShadowState
+
+VERSION = 1
+_RECORD = TypeAdapter(ShadowState)
+
+
+def save_shadow(database: sqlite3.Connection, cluster: str, state: ShadowState | None) -> None:
+    with database:
+        database.execute("DELETE FROM shadow WHERE cluster = ?", (cluster,))
+        if state:
+            record = zlib.compress(_RECORD.dump_json(state))  # which also gives it a checksum
+            database.execute("INSERT INTO shadow VALUES (?, ?, ?)", (cluster, VERSION, record))
+
+
+def load_shadow(database: sqlite3.Connection, cluster: str) -> ShadowState | None:
+    """Return nothing for a record that is missing, damaged or of another version."""
+    query = "SELECT record FROM shadow WHERE cluster = ? AND version = ?"
+    row = database.execute(query, (cluster, VERSION)).fetchone()
+    try:
+        return _RECORD.validate_json(zlib.decompress(row[0])) if row else None
+    except (zlib.error, TypeError, ValueError):
+        return None
