@@ -8,6 +8,7 @@ from slurm_advisor.model.cluster import Association, Limits, Partition, Qos, Sch
 from slurm_advisor.model.coverage.table import TABLE, Treatment
 from slurm_advisor.model.job import ArrayTasks
 from slurm_advisor.model.ledger import Ledger, LedgerEntry
+from slurm_advisor.model.shadow_state import DISTRUSTED
 from tests.support.asking import LONG, SHORT, ask, lifts, waits
 from tests.support.queues import HOUR, NOW, busy_node, waiting
 
@@ -77,7 +78,7 @@ def test_an_unknown_option_is_named_and_advice_goes_on():
     config = (("SchedulerParameters", "bf_continue,bf_novelty=3"), ("PriorityNovelty", "yes"))
     advice = ask(busy_node(LONG, SHORT, config=config))
     assert lifts(advice)
-    assert [note.split()[0] for note in advice.notes] == [
+    assert [note.split()[0] for note in advice.notes if not note.startswith(DISTRUSTED)] == [
         "SchedulerParameters=bf_novelty=3",
         "PriorityNovelty=yes",
     ]
