@@ -1,14 +1,17 @@
 """Every policy on random clusters, and EASY against published simulations."""
 
+from dataclasses import replace
+
 import pytest
 
 from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.model.cluster import Outage
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.names import IN_ORDER, REFERENCE_SCHEDULERS
 from slurm_advisor.replay.policies import at_every_event, slurm_model
 from slurm_advisor.replay.reference_schedulers import run_reference
 from slurm_advisor.scheduler.workload import workload_of
-from tests.support.replays import check, random_case, under_slurm, workload_for
+from tests.support.replays import array, check, random_case, under_slurm, workload_for
 
 
 def replay(name, workload):
@@ -59,3 +62,17 @@ def test_easy_matches_the_published_mean_wait(shared_data, name, wait_s):
     trace = read_trace(shared_data / "swf" / f"{name}.swf.gz")
     jobs = replay("easy", workload_of(trace.history, trace.cluster)).jobs
     assert (jobs["start_s"] - jobs["eligible_s"]).mean() == pytest.approx(wait_s, rel=0.03)
+
+
+@pytest.mark.parametrize("name", ["easy", "slurm"])
+def test_nor_do_arrays_lists_of_partitions_and_outages(name):
+    outages = Outage(("n0",), 300, 900), Outage(("n1", "n2"), 1200, 1800, "repair")
+    for seed in range(60):
+        cluster, runs = random_case(seed, count=30)
+        for at in range(0, 30, 3):
+            runs[at] = runs[at]._replace(partition="", asked_partitions="low,high")
+        for at in range(5):
+            runs += array(at, 8, runs[at]._replace(throttle=at % 3))
+        workload = workload_for(replace(cluster, outages=outages), runs)
+        state = replay(name, workload)
+        check(workload, runs, state)
