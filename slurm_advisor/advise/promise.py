@@ -5,25 +5,24 @@ from typing import NamedTuple
 import numpy as np
 
 from slurm_advisor.compiled import Floats, Ints, Table
-from slurm_advisor.scheduler.tables import NEVER, UNLIMITED_S
+from slurm_advisor.scheduler.tables import NEVER
 
 
 class Promise(NamedTuple):
     """Constants of the method, the same for every site."""
 
     # A job's bound is the sum of these three, up to `order.max_extra_wait_s`.
-    least_s: int = 3600
-    of_site: float = 2.0  # times everyone's mean wait in the shadow
+    least_s: int = 7200
+    of_site: float = 10.0  # times everyone's mean wait in the shadow
     of_own: float = 1.0  # times its own wait there
-    slack_s: float = 600.0  # added to every wait, so that short ones tell little
-    short_waits: float = 0.5  # the power by which a user whom Slurm serves quickly weighs more
+    slack_s: float = 300.0  # added to every wait, so that short ones tell little
+    short_waits: float = 1.0  # the power by which a user whom Slurm serves quickly weighs more
     fair_part: float = 0.7  # a user is losing whose waits are over this part of the shadow's
-    losing: float = 1.0  # the power by which they then weigh more
+    losing: float = 2.0  # the power by which they then weigh more
     least_losing: float = 0.5
-    most_losing: float = 4.0
-    caution: float = 1.0  # how far from its prediction to its limit a job runs in the shadow
+    most_losing: float = 10.0
     runs_a_bound: float = 2.0  # how often the shadow advances
-    lag_bounds: float = 2.0  # how far back it may start again
+    lag_bounds: float = 6.0  # how far back it may start again
 
 
 PROMISE = Promise()
@@ -43,13 +42,6 @@ def shadow_period_s(bound_s: int) -> int:
 
 def shadow_lag_s(bound_s: int) -> int:
     return int(bound_s * PROMISE.lag_bounds)
-
-
-def cautious_runs_s(predicted_s: Ints, limits_s: Ints) -> Ints:
-    """Guesses that are too short would make a whole backlog overdue, and put it before everyone."""
-    longest_s = np.where(limits_s < UNLIMITED_S, limits_s, predicted_s).clip(predicted_s)
-    runs_s: Ints = (predicted_s * (longest_s / predicted_s) ** PROMISE.caution).astype(np.int64)
-    return runs_s
 
 
 def overdue_times(starts_s: Ints, eligible_s: Ints, bound_s: int, max_extra_wait_s: int) -> Ints:

@@ -58,7 +58,5 @@ class ShadowView:
         seen["cancelled"] = ended & state.facts["cancelled"][jobs]
         seen["run_s"][ended] = (ends_s - seen["start_s"])[ended]
         for some, running in ((waiting, False), (~waiting & ~ended, True)):
-            predicted_s = self._learner.predict(jobs[some], running=running)
-            limits_s = state.jobs["limit_s"][jobs[some]]
-            seen["run_s"][some] = promise.cautious_runs_s(predicted_s, limits_s)
+            seen["run_s"][some] = self._learner.predict(jobs[some], running=running)
         return seen

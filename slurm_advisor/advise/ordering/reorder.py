@@ -32,7 +32,7 @@ from slurm_advisor.scheduler.tables import NEVER, Queue
 class Recipe(NamedTuple):
     """Constants of the method, the same for every site."""
 
-    goal: Goal = Goal(wait_curve=0.0, late_curve=1 / 14_400)
+    goal: Goal = Goal(wait_curve=1 / 172_800, late_curve=1 / 14_400)
     weighing: Weighing = Weighing()
     least_gain: float = 0.002  # of the cost still to come, to replace advice that stands
     fairness_floor: float = 1.0  # for each user; see `selection_weight`

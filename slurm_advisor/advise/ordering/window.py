@@ -17,9 +17,7 @@ class Weighing(NamedTuple):
     # The least served user weighs this much more than the most: where the site's priority
     # ignores fair-share, and where it has nothing else.
     least_fair_share: float = 2.0
-    most_fair_share: float = 10.0
-    crowding: float = 0.0  # the power of its owner's waiting jobs by which a job weighs less
-    width: float = 0.5  # the power of its size by which it is less deserving
+    most_fair_share: float = 20.0
     like_jobs: int = 8  # how many jobs that are alike stand for all of them in the search
 
 
@@ -28,23 +26,18 @@ def weigh(queue: Queue, weighing: Weighing, goal: Goal, max_delay_s: int) -> Flo
     """Set the pending jobs' weights and deadlines. Return keys, lowest for the most deserving."""
     spread = weighing.most_fair_share - weighing.least_fair_share
     favour, now_s = weighing.least_fair_share + spread * queue.fair_share_part, queue.now_s
-    keys, crowds = np.empty(len(queue.pending)), filled(len(queue.users), variable(0))
-    for job in queue.pending:
-        crowds[job.user] += 1
+    keys = np.empty(len(queue.pending))
     for rank in range(len(keys)):
         job = queue.pending[rank]
         job.rank, brevity = rank, job.brevity or 1 / max(job.run_s, _SHORTEST_S)
         job.weight = (1 + weighing.short_s * brevity) * (1 + favour * job.fair_share)
         job.weight *= (queue.users[job.user].weight or 1.0) / (1 + favour / 2)
-        job.weight /= crowds[job.user] ** weighing.crowding
         deadline_s, overdue_s = max(job.due_s, job.eligible_s + max_delay_s), job.overdue_s or NEVER
         job.deadline_s = min(deadline_s, overdue_s)
         job.overdue_by_s = max(0, now_s + 1 - overdue_s) * job.movable
         # One that we may not bring to the front is at least not passed.
         job.shielded = deadline_s <= now_s or (overdue_s <= now_s and not job.movable)
-        keys[rank] = (
-            job.run_s * (job.size or job.cpus) ** weighing.width / urgency(job, now_s, goal)
-        )
+        keys[rank] = job.run_s * np.sqrt(job.size or job.cpus) / urgency(job, now_s, goal)
     return keys
 
 

@@ -26,7 +26,7 @@ _WITH_ARRAYS = {"bf_max_job_array_resv": (5, 20, 100)}
 _WITH_PARTITIONS = {"bf_max_job_part": (0, 100), "bf_max_job_user_part": (0, 20)}
 _MAIN = {"default_queue_depth": (100, 500), "sched_interval": (60,)}
 _OURS = {
-    "order.max_delay_s": (24 * 3600, 56 * 3600, 96 * 3600),
+    "order.max_extra_wait_s": (12 * 3600, 24 * 3600, 48 * 3600),
     "order.window_jobs": (32, 64, 100),
     "order.user_jobs": (8, 32, 64),
 }
