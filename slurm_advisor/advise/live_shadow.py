@@ -11,6 +11,7 @@ from slurm_advisor.advise import promise
 from slurm_advisor.advise.admission import at_limits
 from slurm_advisor.advise.queue_tables import QueueTables
 from slurm_advisor.advise.shadow_jobs import ShadowJobs, join, key_of, keys_of, queued_runs
+from slurm_advisor.advise.triage import fingerprint
 from slurm_advisor.compiled import Ints, Table
 from slurm_advisor.errors import InputError
 from slurm_advisor.model.codes import codes_of
@@ -88,7 +89,7 @@ def _answer(state: ShadowState, tables: QueueTables, times_s: Ints, most_s: int)
         job, key = entry.job, key_of(entry.job_id, entry.job.submit_s)
         eligible_s = job.eligible_s or 0
         if (key in state.starts_s or eligible_s > state.ran_s) and _is_modelled(job):
-            start_s = state.starts_s.get(key)
+            start_s = None if _is_edited(state, key, job) else state.starts_s.get(key)
             ranks.append(rank)
             starts_s.append(NEVER if start_s is None or start_s < eligible_s else start_s)
     times_s[ranks] = promise.overdue_times(
@@ -104,6 +105,15 @@ def _is_modelled(job: Job) -> bool:
     asked = job.request
     names_nodes = asked.required_nodes or asked.excluded_nodes
     return is_modelled(asked) and not (names_nodes or job.heterogeneous)
+
+
+def _digest(job: Job) -> str:
+    return fingerprint(job) + "?" * (not _is_modelled(job))
+
+
+def _is_edited(state: ShadowState, key: str, job: Job) -> bool:
+    """A start that the shadow gave to one request is no claim for another."""
+    return key in state.asked and state.asked[key] != _digest(job)
 
 
 def _brought_up(
@@ -122,28 +132,33 @@ def _brought_up(
     has_ended = history["finished"] & (history["start_s"] != UNKNOWN) & (history["run_s"] >= 0)
     ends_s = np.where(has_ended, ends_of(history), -1)
     queued, last_end_s = queued_runs(snapshot, tables), min(now_s, int(ends_s.max(initial=0)))
+    waiting = {key_of(each.job_id, each.job.submit_s): each.job for each in tables.entries}
     if state and _fits(state, ends_s[has_ended], now_s, settings):
         if last_end_s <= state.last_end_s and not set(state.running) <= set(keys_of(queued)):
             is_late = now_s >= state.ran_s + state.bound_s
             return state, "accounting lacks the jobs that have ended lately" * is_late
-        last, runs = state, _unretired(state, history, ends_s)
+        edited = {key: None for key, job in waiting.items() if _is_edited(state, key, job)}
+        last, is_new = replace(state, starts_s={**state.starts_s, **edited}), False
+        runs = _unretired(state, history, ends_s)
     elif has_ended.sum() < FEWEST_RUNS:
         return None, f"the history holds fewer than {FEWEST_RUNS} ended jobs"
     else:
         from_s = _rebuild_from_s(snapshot, ends_s[has_ended])
-        runs = history.where(ends_s > from_s)
+        runs, is_new = history.where(ends_s > from_s), True
         last = _as_recorded(history.where(has_ended & (ends_s <= from_s)), from_s, settings)
     try:
         jobs = join(runs, queued, snapshot, last.settled_s) if len(runs) + len(queued) else None
         jobs = jobs if jobs and jobs.keys else None
-        if last is not state:
+        if is_new:
             last = _with_real_starts(last, jobs, snapshot)
         advanced = _advanced(last, jobs, snapshot, settings.order.max_extra_wait_s)
     except InputError as error:
         return None, str(error)
     recent = keys_of(history.where(has_ended & (ends_s >= last_end_s - _LATE_S)))
     retired = tuple(key for key in recent if key not in advanced.starts_s)
-    return replace(advanced, last_end_s=last_end_s, retired=retired), advanced.doubt
+    starts_s = advanced.starts_s
+    asked = {key: _digest(job) for key, job in waiting.items() if starts_s.get(key) is not None}
+    return replace(advanced, last_end_s=last_end_s, retired=retired, asked=asked), advanced.doubt
 
 
 def _fits(state: ShadowState, ends_s: Ints, now_s: int, settings: Settings) -> bool:

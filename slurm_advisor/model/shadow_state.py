@@ -17,6 +17,8 @@ class ShadowState:
     # The jobs that it still holds, and when it starts each; None for not yet.
     starts_s: Mapping[str, int | None] = field(default_factory=dict)
     running: tuple[str, ...] = ()  # those of them that really ran
+    # What the waiting ones that it has started had asked for, as digests.
+    asked: Mapping[str, str] = field(default_factory=dict)
     # Retired runs that ended just before `last_end_s`. Any earlier one is retired unless held.
     retired: tuple[str, ...] = ()
     usage: tuple[tuple[str, str, float], ...] = ()  # by user and account, of the retired jobs

@@ -174,7 +174,7 @@ def test_a_few_short_runs_do_not_make_a_long_job_look_short():
 @pytest.mark.parametrize("seed", range(80))
 def test_advice_never_scores_worse_than_slurms_order_and_does_not_flap(seed):
     snapshot = random_snapshot(seed, pending=25)
-    advice = ask(snapshot)
+    advice = ask(snapshot, ask(snapshot).ledger)  # with no shadow, the ledger sets the bounds
     assert all(map(is_our_factor, lifts(advice).values()))
     if lifts(advice):
         assert paper_weight(advice) > 0

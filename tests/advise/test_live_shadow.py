@@ -1,5 +1,6 @@
 """The shadow of a live queue: what it promises, and how it is kept, rebuilt and distrusted."""
 
+import time
 from dataclasses import replace
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from slurm_advisor.advise import advise, promise, shadow_jobs
 from slurm_advisor.advise.live_shadow import follow_shadow
 from slurm_advisor.advise.queue_tables import lay_out
+from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.cluster.store.database import open_for_reading, open_for_writing
 from slurm_advisor.cluster.store.shadow import load_shadow, save_shadow
 from slurm_advisor.control.rounds import Rounds
@@ -112,6 +114,20 @@ def test_a_task_keeps_its_shadow_start_when_it_splits_off():
     task = replace(PASSED, job_id="1_0", raw_id=7, array=ArrayTasks(1, (0,), split=True))
     later = follow(scene(task), BOBS, Ledger(shadow=first.state))[1]
     assert later["1_0"] == overdue["1_0"] == SHADOW_START_S + HOUR
+
+
+@pytest.mark.parametrize("later_s", [1, HOUR])
+def test_an_edited_job_loses_its_shadow_start(later_s):
+    tied = replace(PASSED, request=Request(4, required_nodes=("n1",)))
+
+    def is_overdue(before):
+        ledger = Ledger(shadow=follow(scene(before), BOBS)[0].state)
+        overdue = follow(replace(scene(PASSED), taken_s=NOW + later_s), BOBS, ledger)[1]
+        return overdue["1"] == SHADOW_START_S + HOUR
+
+    assert is_overdue(PASSED)
+    assert not is_overdue(replace(PASSED, time_limit_s=9 * HOUR))
+    assert not is_overdue(tied)
 
 
 DUE = Ledger({"1": LedgerEntry(due_s=NOW - 900)})
@@ -272,3 +288,24 @@ def test_an_unchanged_queue_is_advised_anew_when_a_job_becomes_overdue(state_dir
 def test_a_round_warns_of_a_shadow_that_is_not_trusted(state_dir):
     result = observed(Rounds(advise, unattended=True), state_dir, Recorded(scene(PASSED), []), NOW)
     assert [each for each in result.done.warnings if each.startswith(DISTRUSTED)]
+
+
+def test_on_slurm_a_job_has_one_key_from_the_queue_to_the_history(cluster):
+    slurm, since_s = connect(Settings(), "commands"), int(time.time()) - 60
+
+    def queued():
+        snapshot = slurm.snapshot()
+        tables = lay_out(snapshot, History.of(), Ledger(), Settings())
+        return set(shadow_jobs.keys_of(shadow_jobs.queued_runs(snapshot, tables)))
+
+    def ended():
+        return set(shadow_jobs.keys_of(slurm.history(since_s, ended_only=True)))
+
+    blocker = cluster.fill()
+    cluster.submit_pending(script="true")
+    cluster.sbatch("--array=1-5:2", script="true")
+    cluster.wait_until(lambda: len(queued()) == 5)
+    keys = queued()
+    cluster.wait_until(lambda: time.time() > max(int(key.split("@")[1]) for key in keys) + 1)
+    cluster.run("scancel", blocker)
+    cluster.wait_until(lambda: keys <= ended(), "the same keys in accounting")
