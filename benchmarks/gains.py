@@ -1,0 +1,117 @@
+"""What the advisor gains against each site's own policy, over jittered runs.
+
+    python -m benchmarks.gains [NAME ...] [--runs N] [--max-extra-wait-s S] [--age-order]
+
+Each figure is a ratio to Slurm alone, of the means over the runs. `gpu` is a generated site.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from slurm_advisor.cli.replay_input import from_files
+from slurm_advisor.formats.machines import one_partition
+from slurm_advisor.model.cluster import Node
+from slurm_advisor.model.history import History, Run
+from slurm_advisor.model.settings import OrderSettings, Settings
+from slurm_advisor.replay.metrics import score, users_of
+from slurm_advisor.replay.policies import run_policy
+from slurm_advisor.scheduler.workload import workload_of
+
+DATA = Path(__file__).resolve().parents[2] / "shared/data"
+TRACES = {
+    "ub": "modern/ubhpc-week.sacct.gz",
+    "lonestar6": "modern/ls6-a100-2023.swf.gz",
+    "theta": "modern/theta-2023.swf.gz",
+    "mira": "modern/mira-2018.swf.gz",
+    "mason": "sacct/mason-2017-usage-converted.sacct.gz",
+    "kth": "swf/kth-sp2.swf.gz",
+}
+OLDER = {"wagap": "wagap-2013", "hpc2n": "hpc2n", "ctc": "ctc-sp2"}
+MEASURES = {
+    "mean": "mean_wait_s",
+    "slowdown": "mean_bounded_slowdown",
+    "p99": "p99_wait_s",
+    "longest": "max_wait_s",
+    "lighter half": "light_users_mean_wait_s",
+}
+
+
+def gpu_site(jobs=3000, load=0.85):
+    """Sixteen nodes of eight GPUs, and 30 users with jobs of 1 to 32 GPUs."""
+    rng = np.random.default_rng(0)
+    gpus = rng.choice([1, 2, 4, 8, 16, 32], jobs, p=[0.45, 0.15, 0.15, 0.15, 0.07, 0.03])
+    users = rng.zipf(1.5, jobs) % 30
+    runs_s = np.exp(rng.normal(8, 1, 30)[users] + rng.normal(0, 1, jobs)).clip(30, 86_400)
+    limits_s = 3600 * np.ceil(runs_s * rng.uniform(1, 4, jobs) / 3600).clip(max=24)
+    times_s = np.sort(rng.uniform(0, (gpus * runs_s).sum() / (128 * load), jobs))
+    rows = np.array((users, times_s, runs_s, limits_s, gpus), np.int64).T.tolist()
+    history = History.of(
+        Run(
+            str(number),
+            f"user{user}",
+            at_s,
+            at_s,
+            run_s=run_s,
+            limit_s=limit_s,
+            cpus=4 * count,
+            nodes=-(-count // 8),
+            gpus=count,
+        )
+        for number, (user, at_s, run_s, limit_s, count) in enumerate(rows)
+    )
+    nodes = [Node(f"g{number}", 64, gpus=8) for number in range(16)]
+    return workload_of(history, one_partition("gpu", nodes))
+
+
+def workload_named(name):
+    if name == "gpu":
+        return gpu_site()
+    path = DATA / TRACES[name] if name in TRACES else next(DATA.glob(f"swf/{OLDER[name]}*.swf.gz"))
+    conf = DATA / "conf/ubhpc-sim/slurm.conf" if name == "ub" else None
+    return from_files(path, conf, None).workload
+
+
+def measure(name, runs, settings, age_order):
+    """Return the ratios, the users hurt, those with 20 jobs, and the 99.9th percentile's delay."""
+    workload, suffix = workload_named(name), "" if age_order or name == "ub" else "-fairshare"
+    figures, user_waits_s, delays_s = [], [], []
+    for run in range(runs):
+        jittered = workload.jittered(run)
+        pair = [
+            run_policy(policy + suffix, jittered, settings, lambda _: None)
+            for policy in ("slurm", "advisor")
+        ]
+        scores = [score(jittered, schedule) for schedule in pair]
+        figures.append([[each.measures[key] for key in MEASURES.values()] for each in scores])
+        user_waits_s.append([each.user_waits_s for each in scores])
+        delays_s.append(np.percentile(pair[1].waits_s - pair[0].waits_s, 99.9))
+    (alone, advised), (before_s, after_s) = np.mean(figures, 0), np.mean(user_waits_s, 0)
+    regular = users_of(workload).jobs >= 20
+    hurt = regular & (after_s > 1.25 * before_s + 600)
+    return advised / alone, hurt.sum(), regular.sum(), np.mean(delays_s), alone[0]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", default=list(TRACES))
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--max-extra-wait-s", type=int, default=OrderSettings().max_extra_wait_s)
+    parser.add_argument("--age-order", action="store_true", help="in place of fair-share")
+    arguments = parser.parse_args()
+    settings = Settings(order=OrderSettings(max_extra_wait_s=arguments.max_extra_wait_s))
+    print("workload", *MEASURES, "users hurt", "delay, h", "Slurm's mean, s", sep=" | ")
+    found = []
+    for name in arguments.names:
+        found.append(measure(name, arguments.runs, settings, arguments.age_order))
+        ratios, hurt, users, delay_s, wait_s = found[-1]
+        rest = f"{hurt} of {users}", f"{delay_s / 3600:.0f}", f"{wait_s:,.0f}"
+        print(name, *(f"{ratio:.3f}" for ratio in ratios), *rest, sep=" | ", flush=True)
+    ratios, hurt, users, *_ = zip(*found, strict=True)
+    means = np.exp(np.log(ratios).mean(axis=0))
+    print("all", *(f"{mean:.3f}" for mean in means), f"{sum(hurt) / sum(users):.1%}", sep=" | ")
+
+
+if __name__ == "__main__":
+    main()
