@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.advise.promise import cautious_runs_s
 from slurm_advisor.advise.queue_tables import QueueTables
 from slurm_advisor.compiled import Table
 from slurm_advisor.model.cluster import Cluster, Outage
@@ -42,9 +41,8 @@ def queued_runs(snapshot: Snapshot, tables: QueueTables) -> History:
     """Return the running jobs, and those that could start, each with a predicted `run_s`."""
     queue, runs = tables.queue, []
     running, pending = queue.running.copy(), queue.pending.copy()
-    for rows, is_running in ((running, True), (pending, False)):
-        tables.predictor.predict(rows, queue.now_s, is_running)
-        rows["run_s"] = cautious_runs_s(rows["run_s"], rows["limit_s"])
+    tables.predictor.predict(running, queue.now_s, True)
+    tables.predictor.predict(pending, queue.now_s, False)
     active = (job for job in snapshot.jobs if job.state is JobState.RUNNING)
     for job, (start_s, run_s) in zip(active, running[["start_s", "run_s"]].tolist(), strict=True):
         runs.append(_run_of(job, job.job_id, start_s, run_s))
