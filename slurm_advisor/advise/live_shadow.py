@@ -137,8 +137,8 @@ def _brought_up(
         if last_end_s <= state.last_end_s and not set(state.running) <= set(keys_of(queued)):
             is_late = now_s >= state.ran_s + state.bound_s
             return state, "accounting lacks the jobs that have ended lately" * is_late
-        edited = {key: None for key, job in waiting.items() if _is_edited(state, key, job)}
-        last, is_new = replace(state, starts_s={**state.starts_s, **edited}), False
+        edited_s = {key: now_s for key, job in waiting.items() if _is_edited(state, key, job)}
+        last, is_new = replace(state, edited_s={**state.edited_s, **edited_s}), False
         runs = _unretired(state, history, ends_s)
     elif has_ended.sum() < FEWEST_RUNS:
         return None, f"the history holds fewer than {FEWEST_RUNS} ended jobs"
@@ -163,10 +163,11 @@ def _brought_up(
 
 def _fits(state: ShadowState, ends_s: Ints, now_s: int, settings: Settings) -> bool:
     """Say whether the history takes up where the state left off, and is not too much."""
+    oldest_s = now_s - settings.history_days * 86_400
     return (
         not state.doubt
-        and now_s - settings.history_days * 86_400 < state.ran_s <= now_s
-        and not (len(ends_s) and ends_s.min() > state.last_end_s > 0)
+        and oldest_s < state.ran_s <= now_s
+        and not (len(ends_s) and ends_s.min() > state.last_end_s > max(0, oldest_s))
         and np.count_nonzero(ends_s > state.ran_s) <= 2 * REBUILD_RUNS
     )
 
@@ -241,7 +242,8 @@ def _advanced(
     shadow = Shadow(replace(workload, usage=usage, usage_s=state.settled_s), scheduler)
     stored_s = map(state.starts_s.get, keys)
     shadow.starts_s[:] = [NEVER if start_s is None else start_s for start_s in stored_s]
-    # It was held in between, and is in line anew.
+    # One that was edited, or held in between, is in line anew.
+    seen["eligible_s"] = seen["eligible_s"].clip([state.edited_s.get(key, 0) for key in keys])
     shadow.starts_s[(seen["start_s"] == NEVER) & (shadow.starts_s < seen["eligible_s"])] = NEVER
     shadow.waits[:] = [state.waits.get(name, (0, 0, 0)) for name in shadow.names]
     lag_s = promise.shadow_lag_s(state.bound_s)
@@ -269,6 +271,7 @@ def _advanced(
         bound_s=promise.least_bound_s(waits, most_s),
         starts_s=dict(sorted(late.items())) | held,
         running=tuple(keys[job] for job in kept[(seen["start_s"] < NEVER) & ~seen["ended"]]),
+        edited_s={key: at_s for key, at_s in state.edited_s.items() if key in held},
         usage=tuple((*owner, amount) for owner, amount in usage.items() if amount >= _LEAST_USAGE),
         waits={name: each for name, each in with_others(shadow.waits).items() if each[0]},
         weights=dict(zip(so_far, promise.user_weights(waits).tolist(), strict=True)),

@@ -19,6 +19,7 @@ class ShadowState:
     running: tuple[str, ...] = ()  # those of them that really ran
     # What the waiting ones that it has started had asked for, as digests.
     asked: Mapping[str, str] = field(default_factory=dict)
+    edited_s: Mapping[str, int] = field(default_factory=dict)  # when one was seen to differ
     # Retired runs that ended just before `last_end_s`. Any earlier one is retired unless held.
     retired: tuple[str, ...] = ()
     usage: tuple[tuple[str, str, float], ...] = ()  # by user and account, of the retired jobs

@@ -116,7 +116,7 @@ def test_a_task_keeps_its_shadow_start_when_it_splits_off():
     assert later["1_0"] == overdue["1_0"] == SHADOW_START_S + HOUR
 
 
-@pytest.mark.parametrize("later_s", [1, HOUR])
+@pytest.mark.parametrize("later_s", [1, 2 * HOUR])
 def test_an_edited_job_loses_its_shadow_start(later_s):
     tied = replace(PASSED, request=Request(4, required_nodes=("n1",)))
 
