@@ -17,6 +17,7 @@ class Promise(NamedTuple):
     of_own: float = 1.0  # times its own wait there
     slack_s: float = 300.0  # added to every wait, so that short ones tell little
     short_waits: float = 1.0  # the power by which a user whom Slurm serves quickly weighs more
+    least_served: float = 0.5  # the floor of that ratio
     fair_part: float = 0.7  # a user is losing whose waits are over this part of the shadow's
     losing: float = 2.0  # the power by which they then weigh more
     least_losing: float = 0.5
@@ -56,7 +57,7 @@ def user_weights(waits: Table) -> Floats:
     shadow_s, real_s = (waits[name] / jobs + PROMISE.slack_s for name in ("shadow_s", "real_s"))
     everyone_s = waits["shadow_s"].sum() / max(1.0, waits["jobs"].sum()) + PROMISE.slack_s
     losing = (real_s / (PROMISE.fair_part * shadow_s)) ** PROMISE.losing
-    weights: Floats = (everyone_s / shadow_s) ** PROMISE.short_waits * losing.clip(
-        PROMISE.least_losing, PROMISE.most_losing
-    )
+    weights: Floats = (everyone_s / shadow_s).clip(
+        PROMISE.least_served
+    ) ** PROMISE.short_waits * losing.clip(PROMISE.least_losing, PROMISE.most_losing)
     return np.where(waits["jobs"] > 0, weights, 1.0)

@@ -111,10 +111,10 @@ def _nodes(groups: list[model.Node], out_of_service: tuple[str, ...]) -> tuple[m
 
 
 def _check(cluster: model.Cluster) -> None:
-    check_references(Snapshot(0, cluster))
     hosts = {node.name for node in cluster.nodes}
     for number, outage in enumerate(cluster.outages, 1):
         if unknown := set(outage.nodes) - hosts:
             raise ValueError(f"outages[{number}]: the cluster has no node {min(unknown)[:40]}")
         if outage.end_s < outage.start_s:
             raise ValueError(f"outages[{number}]: end_s is before start_s")
+    check_references(Snapshot(0, cluster))  # whose words for the above name no key of this file

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from slurm_advisor.advise import advise
+from slurm_advisor.advise.queue_tables import lay_out
 from slurm_advisor.cli.demo import demo
 from slurm_advisor.model.cluster import Node, Partition, Qos, Scheduler
 from slurm_advisor.model.history import History, Run
@@ -177,7 +178,7 @@ def test_advice_never_scores_worse_than_slurms_order_and_does_not_flap(seed):
     advice = ask(snapshot, ask(snapshot).ledger)  # with no shadow, the ledger sets the bounds
     assert all(map(is_our_factor, lifts(advice).values()))
     if lifts(advice):
-        assert paper_weight(advice) > 0
+        assert paper_weight(advice, snapshot) > 0
     else:
         assert advice.after == advice.before
     priorities = {job.job_id: job.priority for job in applied(snapshot, advice).jobs}
@@ -186,15 +187,17 @@ def test_advice_never_scores_worse_than_slurms_order_and_does_not_flap(seed):
     assert lifts(ask(applied(snapshot, advice, later_s=3), advice.ledger)) == lifts(advice)
 
 
-def paper_weight(advice):
-    """Equation 8 from the printed starts alone, for a cluster with no history."""
+def paper_weight(advice, snapshot):
+    """Equation 8 from the printed starts and the jobs' sizes, for a cluster with no history."""
+    tables = lay_out(snapshot, History.of(), Ledger(), Settings())
+    sizes = dict(zip((e.job_id for e in tables.entries), tables.queue.pending["size"], strict=True))
     jobs = [job for job in advice.jobs if job.start_before_s is not None]
 
     def measures(start_of):
         waits = [start_of(job) - job.eligible_s for job in jobs]
         per_usage = [
             sum(wait for wait, job in zip(waits, jobs, strict=True) if job.user == user)
-            / max(HOUR, sum(job.cpus * job.predicted_run_s for job in jobs if job.user == user))
+            / max(HOUR, sum(sizes[j.job_id] * j.predicted_run_s for j in jobs if j.user == user))
             for user in {job.user for job in jobs}
         ]
         mean = sum(per_usage) / len(per_usage)

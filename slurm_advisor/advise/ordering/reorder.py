@@ -166,9 +166,9 @@ def _survey(
     for rank in range(len(pending)):
         job = pending[rank]
         is_near = ahead[job.group] < bounds.forecast_jobs
-        follows = (
-            job.like >= 0 and chosen[job.like] > 0 and (is_near or job.likes < bounds.user_jobs)
-        )
+        # A run from the head of the queue needs no lifts, so it may be longer than a user's part.
+        is_head = is_near and job.likes == ahead[job.group]
+        follows = job.like >= 0 and chosen[job.like] and (is_head or job.likes < bounds.user_jobs)
         job.like = planned_up_to[job.like] if follows and room > 0 and not chosen[rank] else -1
         if chosen[rank]:
             window[searched], window_keys[searched] = planned, keys[rank]

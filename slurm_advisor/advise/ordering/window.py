@@ -7,7 +7,7 @@ import numpy as np
 from slurm_advisor.advise.ordering.cost import Goal, urgency
 from slurm_advisor.compiled import Flags, Floats, Ints, Row, Table, inner, kernel, variable
 from slurm_advisor.scheduler.sorting import filled, ranking
-from slurm_advisor.scheduler.tables import NEVER, Queue
+from slurm_advisor.scheduler.tables import CPUS, NEVER, Machine, Queue
 
 _SHORTEST_S = 60  # shorter runs are no more urgent
 
@@ -18,6 +18,9 @@ class Weighing(NamedTuple):
     # ignores fair-share, and where it has nothing else.
     least_fair_share: float = 2.0
     most_fair_share: float = 20.0
+    # A job as wide as its partition weighs this much more: to put it off is to drain nodes again.
+    wide: float = 1000.0
+    wide_power: float = 4.0  # of the part that it takes
     like_jobs: int = 8  # how many jobs that are alike stand for all of them in the search
 
 
@@ -32,6 +35,7 @@ def weigh(queue: Queue, weighing: Weighing, goal: Goal, max_delay_s: int) -> Flo
         job.rank, brevity = rank, job.brevity or 1 / max(job.run_s, _SHORTEST_S)
         job.weight = (1 + weighing.short_s * brevity) * (1 + favour * job.fair_share)
         job.weight *= (queue.users[job.user].weight or 1.0) / (1 + favour / 2)
+        job.weight += weighing.wide * _part_taken(job, queue.machine) ** weighing.wide_power
         deadline_s, overdue_s = max(job.due_s, job.eligible_s + max_delay_s), job.overdue_s or NEVER
         job.deadline_s = min(deadline_s, overdue_s)
         job.overdue_by_s = max(0, now_s + 1 - overdue_s) * job.movable
@@ -39,6 +43,16 @@ def weigh(queue: Queue, weighing: Weighing, goal: Goal, max_delay_s: int) -> Flo
         job.shielded = deadline_s <= now_s or (overdue_s <= now_s and not job.movable)
         keys[rank] = job.run_s * np.sqrt(job.size or job.cpus) / urgency(job, now_s, goal)
     return keys
+
+
+@inner
+def _part_taken(job: Row, machine: Machine) -> float:
+    """Return the part of its nodes that a job takes, as if all were like the first."""
+    option = machine.options[job.first_option]
+    count, lane = option.end_member - option.first_member, machine.members[option.first_member]
+    if count == 0:
+        return 0.0
+    return float(min(1.0, max(job.nodes - 1, job.cpus / machine.lanes[lane].amounts[CPUS]) / count))
 
 
 @kernel
