@@ -11,7 +11,7 @@ import pytest
 
 from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.cluster.store.journal import WriteOutcome
-from slurm_advisor.control import rounds
+from slurm_advisor.control import writes
 from slurm_advisor.control.observe import observe
 from slurm_advisor.control.revert import revert_round
 from slurm_advisor.control.rounds import apply_round
@@ -213,7 +213,7 @@ def test_a_refusal_is_an_error_and_stops_nothing_else(full):
 
 
 def test_changes_made_while_we_think_are_respected(full, monkeypatch):
-    monkeypatch.setattr(rounds, "FRESH_S", 0)
+    monkeypatch.setattr(writes, "FRESH_S", 0)
     raised, edited, untouched = (full.submit_pending() for _ in range(3))
 
     def slow_advisor(*_):
