@@ -54,12 +54,11 @@ def advise(
     weights, notes = advise_weights(snapshot, settings), tuple(warnings_of(settings_of(cluster)))
     tables = lay_out(snapshot, history, ledger, settings)
     shadow = follow_shadow(snapshot, history, ledger.shadow, tables, settings)
-    notes += shadow.notes
     if not tables.entries:
         verdict = "No job is waiting for nodes, so there is nothing to advise."
         alone = tuple(tables.left_alone)
         advice = Advice(now_s, pending_count(snapshot), verdict, left_alone=alone, weights=weights)
-        return _with_ledger(replace(advice, notes=notes), snapshot, ledger, shadow)
+        return _with_ledger(replace(advice, notes=notes + shadow.notes), snapshot, ledger, shadow)
 
     lifts = decide(tables.queue, tables.predictor, find_graphs(snapshot, tables, ledger), settings)
     places = place_all or settings.placement.hint_queued_jobs
@@ -67,7 +66,7 @@ def advise(
         _place(snapshot, history, tables, lifts.decision, settings) if places else ({}, {})
     )
     advice = answer(snapshot, tables, ledger, lifts, classes, placements)
-    notes += advice.notes + why_not_hits(settings.placement)
+    notes += advice.notes + why_not_hits(settings.placement) + shadow.notes
     return _with_ledger(replace(advice, weights=weights, notes=notes), snapshot, ledger, shadow)
 
 

@@ -30,6 +30,8 @@ class Reasons:
         if decision.jobs[index]["overdue_by_s"]:
             return "overdue: Slurm alone would have started it long ago, so it goes first"
         if decision.jobs[index]["shielded"]:
+            if decision.jobs[index]["deadline_s"] > self._now_s:
+                return "nodes are draining for it, so no job is lifted past it"
             return "has borne all the delay allowed, so no job is lifted past it"
         if decision.advised.factors[index]:
             if after_s > before_s:

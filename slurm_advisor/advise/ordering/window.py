@@ -19,8 +19,10 @@ class Weighing(NamedTuple):
     least_fair_share: float = 2.0
     most_fair_share: float = 20.0
     # A job as wide as its partition weighs this much more: to put it off is to drain nodes again.
-    wide: float = 1000.0
-    wide_power: float = 4.0  # of the part that it takes
+    wide: float = 20.0
+    # One that takes over `widest` of its nodes is not passed once `drained` of that is idle.
+    widest: float = 0.75
+    drained: float = 0.25
     like_jobs: int = 8  # how many jobs that are alike stand for all of them in the search
 
 
@@ -29,18 +31,23 @@ def weigh(queue: Queue, weighing: Weighing, goal: Goal, max_delay_s: int) -> Flo
     """Set the pending jobs' weights and deadlines. Return keys, lowest for the most deserving."""
     spread = weighing.most_fair_share - weighing.least_fair_share
     favour, now_s = weighing.least_fair_share + spread * queue.fair_share_part, queue.now_s
-    keys = np.empty(len(queue.pending))
+    keys, busy = np.empty(len(queue.pending)), filled(len(queue.machine.lanes), variable(0))
+    for share in queue.held:
+        busy[share.lane] += share.amounts[CPUS]
     for rank in range(len(keys)):
         job = queue.pending[rank]
         job.rank, brevity = rank, job.brevity or 1 / max(job.run_s, _SHORTEST_S)
         job.weight = (1 + weighing.short_s * brevity) * (1 + favour * job.fair_share)
         job.weight *= (queue.users[job.user].weight or 1.0) / (1 + favour / 2)
-        job.weight += weighing.wide * _part_taken(job, queue.machine) ** weighing.wide_power
+        part = _part_taken(job, queue.machine)
+        job.weight += weighing.wide * part * part
         deadline_s, overdue_s = max(job.due_s, job.eligible_s + max_delay_s), job.overdue_s or NEVER
         job.deadline_s = min(deadline_s, overdue_s)
         job.overdue_by_s = max(0, now_s + 1 - overdue_s) * job.movable
         # One that we may not bring to the front is at least not passed.
         job.shielded = deadline_s <= now_s or (overdue_s <= now_s and not job.movable)
+        if part > weighing.widest and not job.shielded:
+            job.shielded = _part_idle(job, queue.machine, busy) >= weighing.drained * part
         keys[rank] = job.run_s * np.sqrt(job.size or job.cpus) / urgency(job, now_s, goal)
     return keys
 
@@ -53,6 +60,14 @@ def _part_taken(job: Row, machine: Machine) -> float:
     if count == 0:
         return 0.0
     return float(min(1.0, max(job.nodes - 1, job.cpus / machine.lanes[lane].amounts[CPUS]) / count))
+
+
+@inner
+def _part_idle(job: Row, machine: Machine, busy: Ints) -> float:
+    option, cpus, taken = machine.options[job.first_option], 1, 0
+    for lane in machine.members[option.first_member : option.end_member]:
+        cpus, taken = cpus + machine.lanes[lane].amounts[CPUS], taken + busy[lane]
+    return 1 - taken / cpus
 
 
 @kernel

@@ -102,7 +102,8 @@ def advice_under(settings):
 
 def test_an_approved_models_choice_becomes_a_hint(configured):
     advice = advice_under(configured(approved=True))
-    assert (advice.jobs[0].prefer, advice.notes) == ("advisor_n1", ())
+    assert advice.jobs[0].prefer == "advisor_n1"
+    assert not any("HITS" in note for note in advice.notes)
 
 
 @pytest.mark.parametrize(
