@@ -1,6 +1,7 @@
 """Keep the shadow of a live queue, and say what follows. See docs/reference/shadow.md."""
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from math import exp
 from typing import NamedTuple
@@ -164,7 +165,7 @@ def _brought_up(
 def _fits(state: ShadowState, ends_s: Ints, now_s: int, settings: Settings) -> bool:
     """Say whether the history takes up where the state left off, and is not too much."""
     oldest_s = now_s - settings.history_days * 86_400
-    return (
+    return bool(
         not state.doubt
         and oldest_s < state.ran_s <= now_s
         and not (len(ends_s) and ends_s.min() > state.last_end_s > max(0, oldest_s))
@@ -201,7 +202,11 @@ def _as_recorded(earlier: History, from_s: int, settings: Settings) -> ShadowSta
     waits["jobs"] = np.bincount(people, minlength=len(names))
     waits["shadow_s"] = waits["real_s"] = np.bincount(people, waited_s, len(names))
     bound_s = promise.least_bound_s(waits, settings.order.max_extra_wait_s)
-    return ShadowState(from_s, from_s, bound_s, waits=dict(zip(names, waits.tolist(), strict=True)))
+    return ShadowState(from_s, from_s, bound_s, waits=_by_name(names, waits))
+
+
+def _by_name(names: Iterable[str], waits: Table) -> dict[str, tuple[float, float, float]]:
+    return dict(zip(names, waits.tolist(), strict=True))
 
 
 def _with_real_starts(
@@ -211,7 +216,7 @@ def _with_real_starts(
     cluster, from_s = snapshot.cluster, state.settled_s
     taken_s = max(from_s, min(snapshot.taken_s, cluster.usage_s or snapshot.taken_s))
     decay, starts_s = weights_of(cluster.scheduler).decay_per_s, {}
-    usage: dict[tuple[str, str], float] = Counter()
+    usage: defaultdict[tuple[str, str], float] = defaultdict(float)
     for each in cluster.associations:
         if each.user:
             usage[each.user, each.account] += each.usage
@@ -254,7 +259,7 @@ def _advanced(
     usage.update(zip(workload.users, shadow.usage.tolist(), strict=True))
 
     def with_others(waits: Table) -> dict[str, tuple[float, float, float]]:
-        return {**others.waits, **dict(zip(shadow.names, waits.tolist(), strict=True))}
+        return {**others.waits, **_by_name(shadow.names, waits)}
 
     so_far = with_others(shadow.waits_with(now_s, kept, seen))
     waits = np.array(list(so_far.values()), WAITS)

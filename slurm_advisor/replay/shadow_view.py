@@ -41,7 +41,7 @@ class ShadowView:
         jobs, seen = jobs[kept], seen[kept]
         self._open = np.sort(np.concatenate((jobs, self._open[~is_free])))
         waits = shadow.waits_with(now_s, jobs, seen)
-        users["weight"] = promise.user_weights(waits)
+        users["weight"] = promise.user_weights(waits) * (waits["jobs"] > 0)
         self._bound_s = promise.least_bound_s(waits, self._most_s)
         state.jobs["overdue_s"][jobs] = promise.overdue_times(
             shadow.starts_s[jobs], seen["eligible_s"], self._bound_s, self._most_s

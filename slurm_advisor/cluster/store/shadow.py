@@ -2,20 +2,29 @@
 
 import sqlite3
 import zlib
-
-from pydantic import TypeAdapter
+from functools import cache
+from typing import TYPE_CHECKING
 
 from slurm_advisor.model.shadow_state import ShadowState
 
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
 VERSION = 1
-_RECORD = TypeAdapter(ShadowState)
+
+
+@cache
+def _record() -> "TypeAdapter[ShadowState]":
+    from pydantic import TypeAdapter  # slow to import, and most commands need none
+
+    return TypeAdapter(ShadowState)
 
 
 def save_shadow(database: sqlite3.Connection, cluster: str, state: ShadowState | None) -> None:
     with database:
         database.execute("DELETE FROM shadow WHERE cluster = ?", (cluster,))
         if state:
-            record = zlib.compress(_RECORD.dump_json(state))  # which also gives it a checksum
+            record = zlib.compress(_record().dump_json(state))  # which also gives it a checksum
             database.execute("INSERT INTO shadow VALUES (?, ?, ?)", (cluster, VERSION, record))
 
 
@@ -24,6 +33,6 @@ def load_shadow(database: sqlite3.Connection, cluster: str) -> ShadowState | Non
     query = "SELECT record FROM shadow WHERE cluster = ? AND version = ?"
     row = database.execute(query, (cluster, VERSION)).fetchone()
     try:
-        return _RECORD.validate_json(zlib.decompress(row[0])) if row else None
+        return _record().validate_json(zlib.decompress(row[0])) if row else None
     except (zlib.error, TypeError, ValueError):
         return None
