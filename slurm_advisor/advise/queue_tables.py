@@ -118,7 +118,8 @@ class _Layout:
             rules_of(scheduler, snapshot.cluster.slurm_version),
             scheduler.fair_share_part,
         )
-        queue = Queue(snapshot.taken_s, machine, rules, fair_share, pending, running, held, users)
+        tables = pending, running, held, users
+        queue = Queue(now_s, machine, rules, fair_share, *tables, scheduler.weight_fair_share)
         return QueueTables(queue, predictor, entries, self._left_alone, dependents, dependent_rows)
 
     def _stop_at_limits(self, entries: list[QueuedJob], pending: Table, stopped: Flags) -> None:

@@ -31,6 +31,7 @@ class QueueView:
     ) -> None:
         self._state, self._outages = state, outages
         self._site = rules_of(scheduler, workload.cluster.slurm_version), scheduler.fair_share_part
+        self._fair_share_weight = scheduler.weight_fair_share
         self._learner = Learner(state, workload, settings.order.predictor, settings.history_days)
         self.predictor, self._people = self._learner.predictor, self._learner.people
         self._users = np.zeros(self._learner.users, USER)
@@ -72,7 +73,7 @@ class QueueView:
         rows = np.empty(waiting + running, state.jobs.dtype)
         held = _gather(state.jobs, state.booked, people, pending, active, rows, self._held)
         tables = rows[:waiting], rows[waiting:], self._held[:held], self._users
-        queue = Queue(now_s, self._outages.machine, *self._site, *tables)
+        queue = Queue(now_s, self._outages.machine, *self._site, *tables, self._fair_share_weight)
         if has_arrays:
             queue.pending["movable"] &= may_lift[:waiting]
         if len(queue.machine.uses):

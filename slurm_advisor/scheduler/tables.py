@@ -77,7 +77,7 @@ JOB = record(
     "overdue_s "
     # Filled in by each round: the predicted run time, its rank, the last rank that it may not
     # pass, the start past which our advice would delay it too long, and the search's notes.
-    "run_s rank barrier deadline_s overdue_by_s group like likes",
+    "run_s rank barrier deadline_s overdue_by_s least_factor group like likes",
     vectors="per_node",
     # `brevity` is the expected inverse of its run time, or 0. One that is `shielded` has waited so
     # long that no job may pass it.
@@ -128,3 +128,4 @@ class Queue(NamedTuple):
     running: Table
     held: Table  # the running jobs' shares
     users: Table
+    fair_share_weight: int = 0  # PriorityWeightFairshare

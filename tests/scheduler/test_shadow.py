@@ -75,3 +75,15 @@ def wide_job_delay_s(bound_s):
 def test_an_overdue_job_starts_once_the_running_jobs_have_ended():
     assert wide_job_delay_s(24 * HOUR) > HOUR
     assert 0 < wide_job_delay_s(1200) <= 1200 + 600 + 120
+
+
+def test_new_arrivals_of_better_fair_share_do_not_spoil_an_overdue_jobs_drain():
+    """Under Slurm, Bob's job gets in before the stream begins. We let two short ones go first."""
+    runs = [job(0, 600, 4, user="bob"), job(1, 10 * HOUR, 4, user="bob")]
+    runs += [job(2 + n, 900 + 400 * n, 2, user="bob") for n in range(2)]
+    runs += [job(700 + 1000 * n, 1500, 1, user=f"new{n}") for n in range(60)]
+    workload = workload_for(site(4, weight_fair_share=100_000), runs)
+    settings = Settings(order=OrderSettings(max_extra_wait_s=1200))
+    advised = SlurmModel(workload, workload.cluster.scheduler, settings).run(lambda _: None)
+    delay_s = advised.jobs["start_s"][1] - under_slurm(workload).jobs["start_s"][1]
+    assert 0 < delay_s <= 1200 + 1500 + 120

@@ -34,7 +34,7 @@ def factors_for(jobs: Table, order: Ints, ceilings: Ints, options: Table, overla
     tops = filled(len(overlap), variable(-1))  # the highest job so far on each partition's nodes
     for position in range(len(order) - 1, -1, -1):
         rank = order[position]
-        job, need = jobs[rank], 0
+        job, need = jobs[rank], jobs[rank].least_factor
         own_options = options[job.first_option : job.end_option]
         for option in own_options:
             below = tops[option.partition]
@@ -98,6 +98,8 @@ def are_allowed(
 def keep_the_front(jobs: Table, factors: Ints, least: Ints, options: Table, overlap: Flags) -> bool:
     """Say whether every overdue job leads all the rivals that it leads under the `least`."""
     for rank in range(len(jobs)):
+        if factors[rank] < min(least[rank], jobs[rank].least_factor):
+            return False
         for other in range(len(jobs) if jobs[rank].overdue_by_s else 0):
             passes = _leads(jobs, factors, other, rank) and _leads(jobs, least, rank, other)
             if passes and compete(jobs[rank], jobs[other], options, overlap):

@@ -23,6 +23,7 @@ class Weighing(NamedTuple):
     # One that takes over `widest` of its nodes is not passed once `drained` of that is idle.
     widest: float = 0.75
     drained: float = 0.25
+    draining: float = 0.05  # an overdue job that takes more is lifted above those yet to come
     like_jobs: int = 8  # how many jobs that are alike stand for all of them in the search
 
 
@@ -44,6 +45,9 @@ def weigh(queue: Queue, weighing: Weighing, goal: Goal, max_delay_s: int) -> Flo
         deadline_s, overdue_s = max(job.due_s, job.eligible_s + max_delay_s), job.overdue_s or NEVER
         job.deadline_s = min(deadline_s, overdue_s)
         job.overdue_by_s = max(0, now_s + 1 - overdue_s) * job.movable
+        # Or a job that arrives between rounds would take the nodes that are draining for it.
+        lead = queue.fair_share_weight * (1 - job.fair_share)
+        job.least_factor = int(lead) if job.overdue_by_s and part > weighing.draining else 0
         # One that we may not bring to the front is at least not passed.
         job.shielded = deadline_s <= now_s or (overdue_s <= now_s and not job.movable)
         if part > weighing.widest and not job.shielded:
@@ -139,7 +143,8 @@ def choose_window(
         job = jobs[rank]
         if job.overdue_by_s and taken[job.group] < size:
             chosen[rank], taken[job.group] = 1, taken[job.group] + 1
-        job.overdue_by_s *= chosen[rank]  # the others wait for a later round
+        if not chosen[rank]:  # it waits for a later round
+            job.overdue_by_s = job.least_factor = 0
     for rank in range(len(jobs)):
         job = jobs[rank]
         if taken[job.group] < size // 3 and job.likes < like_size:
