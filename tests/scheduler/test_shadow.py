@@ -64,7 +64,7 @@ def test_the_run_time_of_a_job_that_has_not_ended_changes_nothing():
 
 def wide_job_delay_s(bound_s):
     """Short jobs keep coming, and each round would rather run them than the long one."""
-    runs = [job(0, 600, 4), job(1, 20 * HOUR, 4, user="bob")]
+    runs = [job(0, 600, 4), job(1, 20 * HOUR, 3, user="bob")]
     runs += [job(2 + 290 * n, 600, 2, user=f"u{n % 7}") for n in range(150)]
     workload = workload_for(site(4), runs)
     settings = Settings(order=OrderSettings(max_extra_wait_s=bound_s))
@@ -78,10 +78,10 @@ def test_an_overdue_job_starts_once_the_running_jobs_have_ended():
 
 
 def test_new_arrivals_of_better_fair_share_do_not_spoil_an_overdue_jobs_drain():
-    """Under Slurm, Bob's job gets in before the stream begins. We let two short ones go first."""
-    runs = [job(0, 600, 4, user="bob"), job(1, 10 * HOUR, 4, user="bob")]
-    runs += [job(2 + n, 900 + 400 * n, 2, user="bob") for n in range(2)]
-    runs += [job(700 + 1000 * n, 1500, 1, user=f"new{n}") for n in range(60)]
+    """Under Slurm, Bob's long job gets in before the stream begins. We let short ones go first."""
+    runs = [job(0, 600, 4, user="bob"), job(1, 10 * HOUR, 3, user="bob")]
+    runs += [job(2 + n, 300 + 400 * n, 2, user="bob") for n in range(2)]
+    runs += [job(700 + 700 * n, 1500, 1, user=f"new{n}") for n in range(60)]
     workload = workload_for(site(4, weight_fair_share=100_000), runs)
     settings = Settings(order=OrderSettings(max_extra_wait_s=1200))
     advised = SlurmModel(workload, workload.cluster.scheduler, settings).run(lambda _: None)

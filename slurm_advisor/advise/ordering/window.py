@@ -20,7 +20,7 @@ class Weighing(NamedTuple):
     most_fair_share: float = 20.0
     # A job as wide as its partition weighs this much more: to put it off is to drain nodes again.
     wide: float = 20.0
-    # One that takes over `widest` of its nodes is not passed once `drained` of that is idle.
+    # One that takes over `widest` of it is not passed once `drained` of that is idle.
     widest: float = 0.75
     drained: float = 0.25
     draining: float = 0.05  # an overdue job that takes more is lifted above those yet to come
@@ -51,25 +51,27 @@ def weigh(queue: Queue, weighing: Weighing, goal: Goal, max_delay_s: int) -> Flo
         # One that we may not bring to the front is at least not passed.
         job.shielded = deadline_s <= now_s or (overdue_s <= now_s and not job.movable)
         if part > weighing.widest and not job.shielded:
-            job.shielded = _part_idle(job, queue.machine, busy) >= weighing.drained * part
+            job.shielded = weighing.drained * part <= _part_idle(job, queue.machine, busy) < part
         keys[rank] = job.run_s * np.sqrt(job.size or job.cpus) / urgency(job, now_s, goal)
     return keys
 
 
 @inner
 def _part_taken(job: Row, machine: Machine) -> float:
-    """Return the part of its nodes that a job takes, as if all were like the first."""
+    """Return the part of its partition that a job takes, as if all nodes were like the first."""
     option = machine.options[job.first_option]
-    count, lane = option.end_member - option.first_member, machine.members[option.first_member]
-    if count == 0:
+    span = machine.partitions[option.partition]
+    if option.end_member == option.first_member:  # it cannot start
         return 0.0
-    return float(min(1.0, max(job.nodes - 1, job.cpus / machine.lanes[lane].amounts[CPUS]) / count))
+    cpus = machine.lanes[machine.members[option.first_member]].amounts[CPUS]
+    nodes = max(job.nodes - 1, job.cpus / cpus)
+    return float(min(1.0, nodes / (span.end_member - span.first_member)))
 
 
 @inner
 def _part_idle(job: Row, machine: Machine, busy: Ints) -> float:
-    option, cpus, taken = machine.options[job.first_option], 1, 0
-    for lane in machine.members[option.first_member : option.end_member]:
+    span, cpus, taken = machine.partitions[machine.options[job.first_option].partition], 0, 0
+    for lane in machine.members[span.first_member : span.end_member]:
         cpus, taken = cpus + machine.lanes[lane].amounts[CPUS], taken + busy[lane]
     return 1 - taken / cpus
 

@@ -65,7 +65,7 @@ def test_jobs_are_measured_classed_and_known_the_next_time(start_cluster, tmp_pa
             2,
             0,
         ]
-        assert service._worker._runs.history["page_faults"].max() > 1000
+        assert service._rounds.runs.history["page_faults"].max() > 1000
         assert agents.stop() == [0, 0]
 
     # What follows rests on what the daemon has stored.
