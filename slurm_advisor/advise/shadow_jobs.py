@@ -109,7 +109,9 @@ def join(ended: History, queued: History, snapshot: Snapshot, from_s: int) -> Sh
     for name in RUN.names or ():
         table[name] = np.concatenate((queued[name], ended[name]))
     rows = {key: row for row, key in enumerate(keys_of(History(table)))}
-    table, keys = table[np.array(list(rows.values()), np.int64)], list(rows)
+    submits_s = table["submit_s"].tolist()
+    keys = sorted(rows, key=lambda key: submits_s[rows[key]])  # as Slurm breaks ties
+    table = table[np.array([rows[key] for key in keys], np.int64)]
     has_ended = table["finished"].copy()
     # So that `workload_of` keeps them all. They arrive when they really became eligible.
     table["finished"], table["run_s"], table["dependency"] = True, table["run_s"].clip(1), ""
