@@ -54,7 +54,7 @@ def test_a_published_ordering_owns_the_queue(policy, expected):
 
 
 def test_an_ordering_advises_in_a_replay():
-    runs = [job(0, 1000, 4), job(1, 9000, 4), job(2, 500, 3), job(3, 400, 4)]
+    runs = [job(0, 1000, 4), job(1, 9000, 3), job(2, 500, 3), job(3, 400, 4)]
     assert start_order("advisor", runs, method="sjf") == [0, 3, 2, 1]
     assert start_order("advisor", runs, method="saf") == [0, 2, 3, 1]
 

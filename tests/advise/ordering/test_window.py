@@ -5,6 +5,7 @@ from dataclasses import replace
 from slurm_advisor.advise.pipeline import advise
 from slurm_advisor.model.cluster import Node, Partition
 from slurm_advisor.model.history import History
+from slurm_advisor.model.job import NodeShare
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.settings import Settings
 from tests.support.queues import HOUR, busy_node, waiting
@@ -35,3 +36,14 @@ def test_a_flood_in_one_partition_does_not_hide_a_gain_in_another():
         partitions=(Partition("main", ("n1",)), Partition("other", ("n2",))),
     )
     assert 402 in lifted(advice_for(snapshot))
+
+
+def test_no_job_is_lifted_past_one_for_which_the_partition_is_draining():
+    def lifts(busy_cpus):
+        snapshot = busy_node(waiting(1, limit_s=10 * HOUR), waiting(2, "bob", limit_s=1200))
+        running, *pending = snapshot.jobs
+        running = replace(running, allocation=(NodeShare("n1", busy_cpus),))
+        return lifted(advice_for(replace(snapshot, jobs=(running, *pending))))
+
+    assert lifts(busy_cpus=4) == {2}
+    assert lifts(busy_cpus=2) == set()
