@@ -24,7 +24,7 @@ from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.shadow_state import DISTRUSTED, ShadowState
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.scheduler.priority import weights_of
-from slurm_advisor.scheduler.record import ends_of
+from slurm_advisor.scheduler.record import ends_of, usage_left
 from slurm_advisor.scheduler.shadow import WAITS, WAITS_HALF_LIFE_S, Shadow
 from slurm_advisor.scheduler.shapes import is_modelled
 from slurm_advisor.scheduler.tables import NEVER
@@ -222,10 +222,8 @@ def _with_real_starts(
             usage[each.user, each.account] += each.usage
     if jobs:
         workload, keys, seen = jobs
-        billing = workload.machine.options["billing"][workload.jobs["first_option"]]
-        ages_s = (taken_s - np.array((seen["start_s"] + seen["run_s"], seen["start_s"]))).clip(0)
-        kept = np.expm1(-decay * ages_s)
-        charges = billing * workload.usage_factors * (kept[0] - kept[1]) / decay
+        ends_s = seen["start_s"] + seen["run_s"]
+        charges = usage_left(workload.rates, seen["start_s"], ends_s, taken_s, decay)
         by_user = np.bincount(workload.jobs["user"], charges, len(workload.users))
         for owner, charge in zip(workload.users, by_user.tolist(), strict=True):
             usage[owner] -= charge

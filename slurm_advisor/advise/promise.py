@@ -30,10 +30,14 @@ PROMISE = Promise()
 _LEAST_PERIOD_S = 60
 
 
+def _mean_wait_s(waits: Table) -> float:
+    """Return everyone's, in the shadow."""
+    return float(waits["shadow_s"].sum() / max(1.0, waits["jobs"].sum()))
+
+
 def least_bound_s(waits: Table, max_extra_wait_s: int) -> int:
     """Return the bound of a job that the shadow starts at once. `waits` is a table of WAITS."""
-    pace_s = waits["shadow_s"].sum() / max(1.0, waits["jobs"].sum())
-    return int(min(max_extra_wait_s, PROMISE.least_s + PROMISE.of_site * pace_s))
+    return int(min(max_extra_wait_s, PROMISE.least_s + PROMISE.of_site * _mean_wait_s(waits)))
 
 
 def shadow_period_s(bound_s: int) -> int:
@@ -55,7 +59,7 @@ def overdue_times(starts_s: Ints, eligible_s: Ints, bound_s: int, max_extra_wait
 def user_weights(waits: Table) -> Floats:
     jobs = np.maximum(waits["jobs"], 1)
     shadow_s, real_s = (waits[name] / jobs + PROMISE.slack_s for name in ("shadow_s", "real_s"))
-    everyone_s = waits["shadow_s"].sum() / max(1.0, waits["jobs"].sum()) + PROMISE.slack_s
+    everyone_s = _mean_wait_s(waits) + PROMISE.slack_s
     losing = (real_s / (PROMISE.fair_part * shadow_s)) ** PROMISE.losing
     weights: Floats = (everyone_s / shadow_s).clip(
         PROMISE.least_served

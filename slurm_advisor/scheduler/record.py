@@ -100,6 +100,15 @@ def _parents_named(dependency: str, task: str) -> list[str]:
     ]
 
 
+def usage_left(
+    rates: Floats, starts_s: Ints, ends_s: Ints, at_s: int, decay_per_s: float
+) -> Floats:
+    """Return what each run has added to its owner's decayed usage by `at_s`."""
+    kept = np.expm1(-decay_per_s * (at_s - np.array((ends_s, starts_s))).clip(0))
+    left: Floats = rates * (kept[0] - kept[1]) / decay_per_s
+    return left
+
+
 def usage_at(
     start_s: int, cluster: Cluster, owners: Sequence[tuple[str, str]], runs: History, rates: Floats
 ) -> dict[tuple[str, str], float]:
@@ -120,10 +129,9 @@ def usage_at(
     ends_s, starts_s = ends_of(runs), runs["start_s"]
     if (starts_s == UNKNOWN).all() or taken_s - ends_s.max() > (taken_s - start_s) / 4:
         return {}
-    decay = np.log(2) / half_life_s
-    kept = np.expm1(decay * (np.clip((starts_s, ends_s), start_s, taken_s) - taken_s))
     left = {owner: float(amount) for owner, amount in usage.items()}
-    charges = rates * (starts_s != UNKNOWN) * (kept[1] - kept[0]) / decay
+    spans_s = starts_s.clip(start_s), ends_s.clip(start_s)
+    charges = usage_left(rates * (starts_s != UNKNOWN), *spans_s, taken_s, np.log(2) / half_life_s)
     for owner, charge in zip(owners, charges.tolist(), strict=True):
         left[owner] = left.get(owner, 0) - charge
     return {owner: rest * growth for owner, rest in left.items() if rest > _NOISE * usage[owner]}

@@ -17,6 +17,7 @@ from slurm_advisor.scheduler.fair_share import FairTree
 from slurm_advisor.scheduler.fit import find_start
 from slurm_advisor.scheduler.outages import Outages
 from slurm_advisor.scheduler.priority import weights_of
+from slurm_advisor.scheduler.record import usage_left
 from slurm_advisor.scheduler.site_model import site_model, tree_for
 from slurm_advisor.scheduler.state import ClusterState, begin, copy_slot
 from slurm_advisor.scheduler.tables import NEVER, NO_LINKS, record
@@ -46,8 +47,7 @@ class Shadow:
         )
         self._scheduler, self._tree = scheduler, tree_for(workload, scheduler)
         self._decay_per_s = weights_of(scheduler).decay_per_s
-        billing = workload.machine.options["billing"][workload.jobs["first_option"]]
-        self._rates = billing * workload.usage_factors
+        self._rates = workload.rates
         self.people, self.names = codes_of(name for name, _ in workload.users)
         self.settled_s = workload.usage_s  # nothing before this will change
         self.starts_s = np.full(count, NEVER)  # by job
@@ -87,10 +87,8 @@ class Shadow:
 
     def _charges(self, jobs: Ints, runs_s: Ints) -> Floats:
         """Return what these jobs have added to each user's usage by `settled_s`."""
-        starts_s, decay = self.starts_s[jobs], self._decay_per_s
-        ages_s = (self.settled_s - np.array((starts_s + runs_s, starts_s))).clip(0)
-        kept = np.expm1(-decay * ages_s)
-        charges = self._rates[jobs] * (kept[0] - kept[1]) / decay
+        spans_s = self.starts_s[jobs], self.starts_s[jobs] + runs_s
+        charges = usage_left(self._rates[jobs], *spans_s, self.settled_s, self._decay_per_s)
         return np.bincount(self._asked.jobs["user"][jobs], charges, len(self.usage)).astype(float)
 
     def _run(self, now_s: int, jobs: Ints, seen: Table, runs_s: Ints) -> None:

@@ -76,6 +76,12 @@ class Workload:
     # Jobs that load the cluster but are not measured: they still ran, or only waited.
     background: "Workload | None" = None
 
+    @property
+    def rates(self) -> Floats:
+        """What each job is charged a second, in its first partition."""
+        billing: Floats = self.machine.options["billing"][self.jobs["first_option"]]
+        return billing * self.usage_factors
+
     def jittered(self, seed: int) -> Self:
         """Move each submission by up to JITTER_S either way. An array moves as one."""
         shifts_s = np.random.default_rng(seed).integers(-JITTER_S, JITTER_S + 1, len(self.jobs))
@@ -173,9 +179,8 @@ def workload_of(history: History, cluster: Cluster, since_s: int | None = None) 
     for fit, count in zip(fits, np.bincount(kinds[own], minlength=len(fits)), strict=True):
         adjusted.update(dict.fromkeys(fit.assumptions, int(count)))
     first_s = int(jobs["eligible_s"].min(initial=record_end_s))
-    rates = every.machine.options["billing"][jobs["first_option"]] * every.usage_factors
     owners = [every.users[user] for user in jobs["user"].tolist()] if cluster.associations else []
-    usage = usage_at(first_s, cluster, owners, history.where(kept), rates) if owners else {}
+    usage = usage_at(first_s, cluster, owners, history.where(kept), every.rates) if owners else {}
     every = replace(
         every, skipped=+skipped, adjusted=+adjusted, usage=usage, usage_s=first_s, since_s=since_s
     )
