@@ -26,6 +26,8 @@ _RANGES = {
     "time_min_s": (0, MAX_DURATION_S),
     "nice": (-(2**31), 2**31),
     "cancelled_s": (0, MAX_TIME_S),
+    "tasks": (1, MAX_COUNT),
+    "gpu_utilization": (0, 1),
     "raw_id": (UNKNOWN, 2**53),
 }
 _ANY_AMOUNT = (0, 2**80)

@@ -142,11 +142,8 @@ def _fill(table: NDArray[np.void], column: Floats) -> None:
     )
     used_mib = column[_USED_KB] / 1024 * given
     table["used_memory_mib"] = np.where(ran & (used_mib > 0), used_mib, np.nan)
-    table["io_bytes"] = np.nan
     for name, place in (("user", _USER), ("account", _GROUP), ("name", _PROGRAM)):
         table[name] = list(map(_label, whole[place].tolist()))
-    for name in ("partition", "qos", "constraint", "node_list"):
-        table[name] = ""
     table["state"] = [_STATES.get(status, "COMPLETED") for status in whole[_STATUS].tolist()]
     table["state"][~ran] = "CANCELLED"
 

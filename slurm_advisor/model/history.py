@@ -51,6 +51,10 @@ class Run(NamedTuple):
     dependency: str = ""  # as it was submitted
     reservation: str = ""
     cancelled_s: int = 0  # when it left the queue, if it never started
+    gpu_utilization: float = nan  # 0 to 1: the mean over its GPUs, of the most that Slurm sampled
+    used_gpu_memory_mib: float = nan  # peak, over all its GPUs
+    tasks: int = 1  # that the row stands for, as 12_[1-99%5] does for 99
+    gpus_known: bool = True  # False where the source cannot tell; `gpus` is then 0
 
 
 _COLUMN_TYPES: dict[type, type] = {str: object, int: np.int64, bool: np.bool_, float: np.float64}
@@ -58,11 +62,14 @@ RUN = np.dtype([(name, _COLUMN_TYPES[kind]) for name, kind in Run.__annotations_
 
 
 def blank_runs(count: int) -> NDArray[np.void]:
-    """Return a table of zeros and empty texts."""
+    """Return a table of zeros and empty texts, in which each row is one task and has no usage."""
     table = np.zeros(count, RUN)
     for name, kind in Run.__annotations__.items():
         if kind is str:
             table[name] = ""
+        elif kind is float:
+            table[name] = nan
+    table["tasks"] = 1
     return table
 
 

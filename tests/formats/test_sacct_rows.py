@@ -150,7 +150,7 @@ def test_usage_comes_from_the_steps(order):
         step("77.0", NTasks="16", TotalCPU="1:00:00", MaxRSS="2G", MaxDiskWrite="1K"),
     ]
     (run,) = read(*(rows[place] for place in order)).history
-    assert (run.cpu_time_s, run.used_memory_mib) == (3605, 16 * 2048)
+    assert (run.cpu_time_s, run.used_memory_mib) == (3605, 1024 + 16 * 2048)
     assert run.io_bytes == 2**20 + 16 * 2**10
 
 

@@ -7,13 +7,14 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from slurm_advisor.formats.array_tasks import count_array_tasks
 from slurm_advisor.formats.ceilings import MAX_COUNT
 from slurm_advisor.formats.sacct import values
 from slurm_advisor.formats.sacct.cells import CellReading, Cells
 from slurm_advisor.formats.sacct.fields import TIMES, USAGE, Block
 from slurm_advisor.formats.sacct.jobs import Columns, read_jobs
 from slurm_advisor.formats.sacct.times import Calendar, clock_changes, on_first_clock
-from slurm_advisor.formats.sacct.usage import Usage, add_steps, read_usage
+from slurm_advisor.formats.sacct.usage import Steps, Usage, add_steps, read_steps, share_among_gpus
 from slurm_advisor.model.history import RUN, UNKNOWN, History, blank_runs
 from slurm_advisor.model.trace import Trace
 
@@ -36,7 +37,7 @@ def assemble(blocks: Iterable[Block], calendar: Calendar, skipped: Counter[str])
     if calendar.zoneless:
         notes += _undo_clock_changes(table, extra["end_s"])
     _order_times(table)
-    _spread_throttles(table)
+    _read_arrays(table)
 
     usable = np.ones(len(table), dtype=bool)
     for reason, rows in (
@@ -58,7 +59,7 @@ class _Collector:
         self.keys: set[str] = set()
         self.orphans = 0
         self._job_ids: list[str] = []
-        self._steps: list[Usage] = []
+        self._steps: list[Steps] = []
         self._owners: list[int] = []
         self._strays: dict[int, str] = {}  # steps that do not follow their job, by place
 
@@ -69,7 +70,7 @@ class _Collector:
             self.parts.append(read_jobs(Cells(block, np.flatnonzero(~is_step), self.reading)))
         if is_step.any() and not self.keys.isdisjoint(USAGE):
             steps = Cells(block, np.flatnonzero(is_step), self.reading)
-            self._steps.append(read_usage(steps, of_steps=True))
+            self._steps.append(read_steps(steps))
 
     def _sort_rows(self, block: Block) -> list[bool]:
         """Note each job's id and each step's job, and say which rows are steps."""
@@ -89,7 +90,7 @@ class _Collector:
         latest = job_ids[-1] if job_ids else None
         is_step = []
         for text, of_job, of_step in zip(ids, marked.tolist(), unmarked.tolist(), strict=True):
-            job_id, dot, step = text.partition(".")
+            job_id, dot, step = (text, "", "") if "[" in text else text.partition(".")
             # A spreadsheet may turn step 77.0 into 77, and job 77 into 77.0.
             if (dot and not (of_job and step == "0")) or (of_step and job_id == latest):
                 if job_id != latest:
@@ -129,6 +130,7 @@ class _Collector:
         self.orphans = int((owners < 0).sum())
         if self._steps:
             add_steps(table, owners, self._steps)
+        share_among_gpus(table)
         for name in Usage._fields:
             table[name][table["run_s"] == UNKNOWN] = np.nan
         return table, extra
@@ -180,10 +182,11 @@ def _order_times(table: NDArray[np.void]) -> None:
     left[:] = np.where(left == 0, 0, np.maximum(left, eligible))
 
 
-def _spread_throttles(table: NDArray[np.void]) -> None:
-    """Give all tasks the throttle of those that still wait, as in 9_[4-99%5]."""
+def _read_arrays(table: NDArray[np.void]) -> None:
+    """Count the tasks of a row such as 9_[4-99%5], and give its throttle to the whole array."""
     job_ids, throttles = table["job_id"].tolist(), {}
     for row in [row for row, job_id in enumerate(job_ids) if "[" in job_id]:
+        table["tasks"][row] = min(count_array_tasks(job_ids[row].partition("[")[2]), MAX_COUNT)
         in_id = _THROTTLE.search(job_ids[row])
         if throttle := min(int(in_id[1]), MAX_COUNT) if in_id else int(table["throttle"][row]):
             throttles[job_ids[row].partition("_")[0]] = throttle

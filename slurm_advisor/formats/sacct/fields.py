@@ -13,7 +13,15 @@ LIVE_FIELDS = (
     *("JobID", "JobIDRaw", "User", "Account", "Partition", "QOS", "JobName", "Constraints"),
     *("Submit", "Eligible", "Start", "End", "ElapsedRaw", "Timelimit", "NCPUS", "NNodes"),
     *("ReqMem", "ReqTRES", "AllocTRES", "NodeList", "NTasks", "TotalCPU", "MaxRSS", "AveRSS"),
-    *("AveDiskRead", "AveDiskWrite", "Reservation", "SubmitLine", "State"),
+    *(
+        "AveDiskRead",
+        "AveDiskWrite",
+        "TRESUsageInTot",
+        "Suspended",
+        "Reservation",
+        "SubmitLine",
+        "State",
+    ),
 )
 BRIEF_FIELDS = tuple(name for name in LIVE_FIELDS if name != "SubmitLine")
 ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,RV,TO"
@@ -34,13 +42,15 @@ KNOWN_LISTS = {
 HOW_TO_DUMP = (
     f"sacct -a -P -D -S DATE -E now -s {ALL_STATES} -o JobID,User,Account,Partition,QOS,Submit,"
     "Eligible,Start,End,Elapsed,Timelimit,NCPUS,NNodes,ReqMem,ReqTRES,AllocTRES,NodeList,"
-    "Reservation,State,JobName,SubmitLine"
+    "Reservation,Suspended,TotalCPU,TRESUsageInTot,TRESUsageOutTot,State,JobName,SubmitLine"
 )
 
 TIMES = ("submit", "eligible", "start", "end")
+GPU_FIELDS = ("alloctres", "reqtres", "allocgres", "reqgres")
 USAGE = (
     *("totalcpu", "usercpu", "systemcpu", "avecpu", "maxrss", "averss", "maxdiskread"),
-    *("maxdiskwrite", "avediskread", "avediskwrite", "tresusageintot", "tresusageouttot"),
+    *("maxdiskwrite", "avediskread", "avediskwrite"),
+    *(f"tresusage{way}{kind}" for way in ("in", "out") for kind in ("tot", "ave", "max")),
 )
 READ = (
     *("jobid", "jobidraw", "user", "uid", "account", "partition", "qos", "jobname", "cluster"),

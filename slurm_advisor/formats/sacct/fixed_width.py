@@ -7,7 +7,14 @@ from itertools import accumulate
 from operator import itemgetter
 
 from slurm_advisor.formats.sacct.delimited import MISSHAPEN
-from slurm_advisor.formats.sacct.fields import FREE_TEXT, TIMES, is_header, key_of, places_read
+from slurm_advisor.formats.sacct.fields import (
+    FREE_TEXT,
+    TIMES,
+    USAGE,
+    is_header,
+    key_of,
+    places_read,
+)
 
 _USUAL_WIDTH = 10
 _WIDTHS = {
@@ -15,7 +22,7 @@ _WIDTHS = {
     **dict.fromkeys(("nnodes", "reqnodes", "ntasks", "reqcpus", "exitcode"), 8),
     **dict.fromkeys(("jobid", "jobidraw", "maxdiskread", "timelimitraw"), 12),
     **dict.fromkeys(("maxdiskwrite", "avediskread", "avediskwrite", "comment"), 14),
-    **dict.fromkeys(("tresusageintot", "tresusageouttot"), 15),
+    **dict.fromkeys((key for key in USAGE if "tres" in key), 15),
     **dict.fromkeys(("reservation", "submitline"), 20),
     **{"user": 9, "group": 9, "uid": 6, "gid": 6, "nodelist": 15, "workdir": 20},
 }

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from slurm_advisor.formats.ceilings import MAX_COUNT, MAX_MEMORY_MIB
 from slurm_advisor.formats.sacct import values
 from slurm_advisor.formats.sacct.cells import Cells, first_above
+from slurm_advisor.formats.sacct.fields import GPU_FIELDS
 from slurm_advisor.formats.sacct.submit_line import read_submit_lines
 from slurm_advisor.formats.sacct.usage import read_usage
 from slurm_advisor.model.history import UNKNOWN, WHOLE_MEMORY
@@ -36,6 +37,7 @@ def read_jobs(cells: Cells) -> Columns:
     if "submitline" in cells:
         columns |= _submitted(cells, columns)
     columns |= read_usage(cells, of_steps=False)._asdict()
+    columns["gpus_known"] = np.full(cells.size, any(key in cells for key in GPU_FIELDS))
     columns["broken"] = cells.broken
     return columns
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.sacct.fields import Block, blocks_of
+from slurm_advisor.formats.sacct.values import USED_SIZES
 
 Row = dict[str, str]
 _JOBS = re.compile(r'"jobs"\s*:\s*\[\s*')
@@ -74,8 +75,9 @@ def _rows(job: dict[str, Any]) -> Iterator[Row]:
     for step in steps if isinstance(steps, list) else ():
         yield {
             "jobid": f"{job_id}.step",
+            **{key: _text(step, f"time.{key}") for key in ("start", "end")},
             "totalcpu": _cpu_time(step),
-            "tresusageintot": _tres(_at(step, "tres.requested.total"), ("mem", "fs/disk")),
+            "tresusageintot": _tres(_at(step, "tres.requested.total"), USED_SIZES),
             "tresusageouttot": _tres(_at(step, "tres.consumed.total"), ("fs/disk",)),
         }
 

@@ -12,6 +12,7 @@ from slurm_advisor.model.history import UNKNOWN, WHOLE_MEMORY
 
 BLANK = frozenset({"", "unknown", "none", "n/a", "na", "nan", "null", "(null)", "invalid", "-"})
 _NO_NODES = frozenset({"None assigned", "None", "(null)"})
+USED_SIZES = ("mem", "fs/disk", "gres/gpuutil", "gres/gpumem")
 PER_JOB, PER_CPU, PER_NODE = range(3)
 
 _STATES = {
@@ -139,11 +140,11 @@ def several(text: str) -> str:
     return text.strip() if "," in text else ""
 
 
-def used_resources(text: str) -> tuple[float, float, float]:
-    """Return the CPU seconds, bytes of memory and bytes of disk in a TRESUsage list."""
+def used_resources(text: str) -> tuple[float, ...]:
+    """Return a TRESUsage list's CPU seconds, memory, disk, GPU percent and GPU memory."""
     amounts = split_tres(_plain(text))
-    memory, disk = (size_bytes(amounts.get(name, "")) for name in ("mem", "fs/disk"))
-    return cpu_seconds(amounts.get("cpu", "")), memory, disk
+    sizes = (size_bytes(amounts.get(name, "")) for name in USED_SIZES)
+    return cpu_seconds(amounts.get("cpu", "")), *sizes
 
 
 def gpus(text: str) -> int:

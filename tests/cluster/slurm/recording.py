@@ -67,8 +67,24 @@ class Player:
         return int(self.answers["scontrol show config"]["stdout"][0].split()[-1])
 
     def run(self, argv, **options):
-        output = Output(**self.answers[_key(argv)])
-        return output._replace(stdout=self.edit(_key(argv), "\n".join(output.stdout)))
+        key = _key(argv)
+        if argv[0] == "sacct" and key not in self.answers:
+            output = self._other_columns(key)
+        else:
+            output = Output(**self.answers[key])
+        return output._replace(stdout=self.edit(key, "\n".join(output.stdout)))
+
+    def _other_columns(self, key):
+        """Answer from a recording of other columns, leaving empty those that it lacks."""
+        command, _, wanted = key.partition("--format=")
+        (recorded,) = (one for one in self.answers if one.startswith(command))
+        names, output = recorded.partition("--format=")[2].split(","), self.answers[recorded]
+        rows = re.findall(
+            f"(?s:(.*?)){MARK}" * (len(names) - 1) + "(.*)\n", "\n".join(output["stdout"])
+        )
+        cells = (dict(zip(names, row, strict=True)) for row in rows)
+        lines = [MARK.join(row.get(name, "") for name in wanted.split(",")) for row in cells]
+        return Output(**{**output, "stdout": [*lines, ""]})
 
 
 def backend_of(runner):
