@@ -28,6 +28,10 @@ _SACCT_TIMEOUT_S = 600
 _NO_GRANTS = (
     "No shares are known, so users are held to equal ones; a snapshot as --cluster gives them."
 )
+_NO_POLICY = (
+    "No shares, limits or tree of accounts are known: users are held to equal shares, and time at "
+    "a limit counts as behind others. A snapshot as --cluster gives them."
+)
 
 
 def period(since: datetime | None, until: datetime | None, *, last_week: bool, live: bool) -> Scope:
@@ -49,7 +53,8 @@ def period(since: datetime | None, until: datetime | None, *, last_week: bool, l
         offset = since.astimezone().utcoffset() if live and since else None
     except (OverflowError, ValueError):
         raise InputError("--since or --until is out of range") from None
-    return Scope(since_s, until_s, utc_offset_s=int(offset.total_seconds()) if offset else 0)
+    offset_s = int(offset.total_seconds()) if offset else 0
+    return Scope(since_s, until_s, utc_offset_s=offset_s, live=live)
 
 
 def from_files(path: Path, cluster_path: Path | None, fields: str | None) -> Records:
@@ -65,7 +70,7 @@ def from_files(path: Path, cluster_path: Path | None, fields: str | None) -> Rec
     if says_simulated(path):
         notes.append("The file's header says that its waits come from a simulator.")
     if not cluster.associations:
-        notes.append(_NO_GRANTS)
+        notes.append(_NO_GRANTS if cluster.qos else _NO_POLICY)
     return Records(trace.history, cluster, tuple(notes), dated=trace.dated)
 
 
@@ -79,11 +84,8 @@ def from_slurm(
     for warning in snapshot.warnings:
         warn(warning)
     patient = replace(settings, slurm_timeout_s=max(settings.slurm_timeout_s, _SACCT_TIMEOUT_S))
-    history = connect(patient, docker=docker).history(max(0, scope.since_s or 0))
-    cluster = given or snapshot.cluster
-    if snapshot.partial_view:
-        cluster = replace(cluster, associations=())  # part of a tree would give wrong shares
-    return Records(history, cluster, partial_view=snapshot.partial_view)
+    history = connect(patient, docker=docker).whole_history(max(0, scope.since_s or 0))
+    return Records(history, given or snapshot.cluster, partial_view=snapshot.partial_view)
 
 
 def with_journal(records: Records, settings: Settings) -> Records:
@@ -105,7 +107,7 @@ def with_replay(records: Records, scope: Scope, settings: Settings) -> Records:
     """Replay every job of the period, since those outside the other filters compete too."""
     if records.partial_view:
         raise SlurmError(f"we see only part of the history: {records.partial_view}")
-    rows = jobs_in(records.history, scope).rows
+    rows = jobs_in(records.history, replace(scope, account=None)).rows
     # Imported here because they load the kernels.
     from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.progress import progress

@@ -8,34 +8,32 @@ from typing import Any
 
 import numpy as np
 
-from slurm_advisor.analysis.fairness.behind import pools_of, waits_behind
+from slurm_advisor.analysis.fairness.at_limit import Stops, at_limits, stops_of
+from slurm_advisor.analysis.fairness.behind import Behind, waits_behind
+from slurm_advisor.analysis.fairness.charges import Charges, charges_of
 from slurm_advisor.analysis.fairness.habits import workload_classes
 from slurm_advisor.analysis.fairness.impact import Move, Replayed, moves_by_user, would_wait
-from slurm_advisor.analysis.fairness.jobs import (
-    DAY_S,
-    WEEK_S,
-    Names,
-    PeriodRuns,
-    Scope,
-    jobs_in,
-    ratio,
-)
-from slurm_advisor.analysis.fairness.like import kinds_of, likeness
+from slurm_advisor.analysis.fairness.jobs import DAY_S, WEEK_S, PeriodRuns, Scope, jobs_in, ratio
+from slurm_advisor.analysis.fairness.like import WIDENINGS, Waits, likeness
 from slurm_advisor.analysis.fairness.measures import Evenness, evenness
 from slurm_advisor.analysis.fairness.owner_figures import (
     Evidence,
-    Kind,
     OwnerFigures,
     columns_of,
     hogs_and_starved,
 )
-from slurm_advisor.analysis.fairness.shares import grants_of
+from slurm_advisor.analysis.fairness.owners import Owners, account_levels, users_of
+from slurm_advisor.analysis.fairness.shares import AccountTree
+from slurm_advisor.analysis.fairness.usable_nodes import UsableNodes
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import History
 
 _MOST_STEPS = 54
-_COUNTS = ("jobs", "compared_jobs", "still_waiting")
-_OF_EVERYONE = ("share_used", "share_due", "behind_own", "behind_others", "others_behind")
+_COUNTS = ("jobs", "comparable_jobs", "compared_jobs", "wider_jobs", "still_waiting")
+_OF_EVERYONE = (
+    *("share_used", "share_cpu", "share_due", "at_shared_limit"),
+    *("behind_own", "behind_others", "others_behind"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,37 +56,47 @@ class Audit:
     whole: Evenness  # of everyone in the scope's partition
     trend: list[Evenness]
     users: list[OwnerFigures]  # heaviest first
-    accounts: list[OwnerFigures]
+    accounts: list[OwnerFigures]  # each followed by those below it
     has_grants: bool
+    weighted: bool  # charges are not just CPU time
     partial_view: str
     notes: tuple[str, ...]
 
 
 def audit(records: Records, scope: Scope, *, anonymize: bool = False) -> Audit:
-    jobs = jobs_in(records.history, scope)
+    cluster, tree = records.cluster, AccountTree(records.cluster)
+    known = {each.account for each in cluster.associations}
+    below = [name for name in known if scope.account and tree.holds(scope.account, name)]
+    jobs = jobs_in(records.history, scope, below)
     edges_s = _steps(jobs)
-    kinds, pools = kinds_of(jobs), pools_of(jobs, records.cluster.partitions)
-    grants = grants_of(records.cluster.associations)
-
-    def figures(kind: Kind, owners: Names) -> tuple[dict[int, OwnerFigures], list[str]]:
-        labels = _aliases(jobs, kind, owners) if anonymize else owners.names
-        like, behind = likeness(jobs, owners, kinds), waits_behind(jobs, owners, pools)
-        found = _figures_of(jobs, Evidence(kind, owners, like, behind, grants), labels, records)
-        return found, labels
-
-    users, user_labels = figures("user", jobs.users)
-    accounts: dict[int, OwnerFigures] = {}
+    grants = [] if records.partial_view else tree.grants()  # part of a tree gives wrong shares
+    everyone = [users_of(jobs, tree, grants)]
     # An account is often named after a person.
     if scope.user is None and any(jobs.accounts.names):
-        accounts, _ = figures("account", jobs.accounts)
+        everyone += account_levels(jobs, tree, grants)
+    charges, nodes, waits = charges_of(jobs, cluster), UsableNodes(jobs, cluster), Waits(jobs)
+    stops = stops_of(jobs, cluster, charges.billing, nodes.of_job)
+    behind = waits_behind(jobs, [each.of_jobs for each in everyone], nodes, stops)
+    user_labels, account_labels = (
+        _aliases(jobs, charges, kind, some) if anonymize and some else None
+        for kind, some in (("user", everyone[:1]), ("account", everyone[1:]))
+    )
+    users, *levels = (
+        _figures_of(records, waits, (owners, charges, each, stops), labels or owners.of_jobs.names)
+        for owners, each, labels in zip(
+            everyone, behind, (user_labels, *[account_labels] * len(everyone)), strict=False
+        )
+    )
     if anonymize:
         scope = replace(
             scope,
             partition=scope.partition and "(hidden)",
             account=scope.account and "(hidden)",
-            user=scope.user and user_labels[next(iter(users))],
+            user=scope.user and next(iter(users.values())).name,
         )
     notes = records.notes
+    if any(user.shard_hours for user in users.values()):
+        notes += ("Some jobs held shards of GPUs, which are counted apart from the GPU hours.",)
     if anonymize or scope.user is not None:
         notes = tuple(note.partition(", such as ")[0].rstrip(".") + "." for note in notes)
     return Audit(
@@ -97,8 +105,9 @@ def audit(records: Records, scope: Scope, *, anonymize: bool = False) -> Audit:
         whole=evenness(jobs, jobs.since_s, jobs.until_s),
         trend=[evenness(jobs, *step) for step in pairwise(edges_s)],
         users=_with_users_extras(jobs, users, edges_s, records),
-        accounts=list(accounts.values()),
+        accounts=_as_a_tree([each for level in levels for each in level.values()]),
         has_grants=bool(grants),
+        weighted=charges.weighted,
         partial_view=records.partial_view,
         notes=notes,
     )
@@ -113,35 +122,54 @@ def _steps(jobs: PeriodRuns) -> list[int]:
     return [jobs.since_s, *range(first_s, jobs.until_s, step_s), jobs.until_s]
 
 
-def _aliases(jobs: PeriodRuns, kind: Kind, owners: Names) -> list[str]:
+def _aliases(jobs: PeriodRuns, charges: Charges, kind: str, levels: list[Owners]) -> list[str]:
     """Number by use, which the report shows anyway. The alphabet would give names away."""
-    ranks = (-owners.total(jobs.among, jobs.cpu_s)).argsort(kind="stable").argsort()
-    return [f"{kind}{rank + 1}" for rank in ranks.tolist()]
+    used_s = np.max([each.of_jobs.total(jobs.among, charges.charged_s) for each in levels], axis=0)
+    return [f"{kind}{rank + 1}" for rank in (-used_s).argsort(kind="stable").argsort().tolist()]
 
 
 def _figures_of(
-    jobs: PeriodRuns, evidence: Evidence, labels: list[str], records: Records
+    records: Records, waits: Waits, facts: tuple[Owners, Charges, Behind, Stops], labels: list[str]
 ) -> dict[int, OwnerFigures]:
-    columns, behind = columns_of(jobs, evidence), evidence.behind
+    jobs, (owners, charges, behind, stops) = waits.jobs, facts
+    like = likeness(waits, owners.of_jobs)
+    own_s, shared_s, limits = at_limits(jobs, owners.of_jobs, stops)
+    if not stops.known:
+        own_s[own_s == 0] = shared_s[:] = np.nan
+    evidence = Evidence(owners, charges, like, behind, own_s, shared_s)
+    columns = columns_of(jobs, evidence)
     if records.partial_view:
         columns |= {name: np.full(len(labels), np.nan) for name in _OF_EVERYONE}
     hogs, starved = hogs_and_starved(jobs, evidence, columns)
-    classes = workload_classes(jobs, evidence.owners, records.cluster)
-    listed = np.flatnonzero(evidence.owners.total(jobs.chosen))
+    classes = workload_classes(jobs, owners.of_jobs, records.cluster)
+    listed = np.flatnonzero(owners.of_jobs.total(jobs.chosen) * owners.listed)
+    used_s = owners.of_jobs.total(jobs.chosen, charges.charged_s)
     names_others = jobs.scope.user is None and not records.partial_view
     found = {}
-    for at in listed[(-columns["cpu_hours"][listed]).argsort(kind="stable")].tolist():
+    for at in listed[(-used_s[listed]).argsort(kind="stable")].tolist():
         figures: dict[str, Any] = {name: _known(column[at]) for name, column in columns.items()}
-        figures |= {name: int(figures[name]) for name in _COUNTS}
-        holders = behind.holders[at] if names_others else []
+        figures |= {name: int(figures[name]) for name in _COUNTS if figures[name] is not None}
+        holders, parent = behind.holders[at] if names_others else [], owners.parents.get(at)
         found[at] = OwnerFigures(
             name=labels[at],
+            parent=None if parent is None else labels[parent],
             workload_class=classes[at],
             verdict="hog" if hogs[at] else "starved" if starved[at] else None,
-            behind=tuple((labels[who], float(s / behind.waited_s[at])) for who, s in holders),
+            chief_limit=limits[at] or None,
+            like_ratio_is_weak=bool(like.weak[at]) if figures["compared_jobs"] else None,
+            wider_ignores=", ".join(WIDENINGS[: like.widenings[at]]) or None,
+            behind=tuple((labels[who], s / figures["waited_s"]) for who, s in holders),
             **figures,
         )
     return found
+
+
+def _as_a_tree(accounts: list[OwnerFigures]) -> list[OwnerFigures]:
+    """Put each account after its parent. They come level by level, the heaviest first."""
+    places: dict[str | None, tuple[int, ...]] = {}
+    for at, account in enumerate(accounts):
+        places[account.name] = (*places.get(account.parent, ()), at)
+    return sorted(accounts, key=lambda account: places[account.name])
 
 
 def _with_users_extras(

@@ -14,7 +14,7 @@ _CLASSIFIED_RUNS = 50
 
 def habits(jobs: PeriodRuns, owners: Names) -> dict[str, Floats]:
     history, runs_s = jobs.history, jobs.run_s
-    ended = jobs.started & history["finished"]
+    ended = jobs.started & history["finished"] & (runs_s >= 0)
     slowdowns = np.maximum(1, (jobs.wait_s + runs_s) / np.maximum(runs_s, _SLOWDOWN_BOUND_S))
     limit_used = np.where(ended, ratio(runs_s, jobs.limit_s), np.nan)
     peaks_mib = np.where(

@@ -15,71 +15,82 @@ from slurm_advisor.cli.reports.blocks import (
     Facts,
     Findings,
     Page,
+    Remark,
     Section,
     Table,
     figure,
 )
-from slurm_advisor.cli.reports.findings import about_user, findings, name_of, percent
+from slurm_advisor.cli.reports.fairness_terms import (
+    EVENNESS,
+    FIELDS,
+    amount,
+    cell_of,
+    count,
+    index,
+    name_of,
+    percent,
+    terms_of,
+    usage_in_words,
+)
+from slurm_advisor.cli.reports.fairness_user import fields_of, user_blocks
+from slurm_advisor.cli.reports.findings import about_user, findings
 from slurm_advisor.cli.reports.terminal import counted
 from slurm_advisor.cli.reports.text import span
 
 _CHARTED = 10
+_TERMINAL_COLUMNS = 10
 _FIRST_DATE_S = int(datetime(1985, 1, 1, tzinfo=UTC).timestamp())  # SWF counts from zero
 _LAST_DATE_S = int(datetime(9000, 1, 1, tzinfo=UTC).timestamp())
 
 Links = Mapping[str, str]
 
 
-def _amount(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 0.001 else "0"
-
-
-_count, _index, _times = "{:,}".format, "{:.2f}".format, "{:,.1f}x".format
-# A field's header in a table, its label on a user's page, and its spelling.
-_FIELDS: dict[str, tuple[str, str, Callable[[float], str]]] = {
-    "jobs": ("Jobs", "Jobs started", _count),
-    "cpu_hours": ("CPU h", "CPU hours", _amount),
-    "mean_wait_s": ("Mean wait", "Mean wait", span),
-    "like_ratio": ("Vs like", "Against like jobs", _times),
-    "gpu_hours": ("GPU h", "GPU hours", _amount),
-    "share_used": ("Used", "Share used", percent),
-    "share_granted": ("Granted", "Share granted", percent),
-    "median_wait_s": ("Median", "Median wait", span),
-    "p95_wait_s": ("95th", "95th percentile wait", span),
-    "mean_bounded_slowdown": ("Slowdown", "Mean slowdown", _amount),
-    "normalised_wait": ("Norm. wait", "Wait per CPU-second", _amount),
-    "limit_used": ("Limit used", "Time limit used", percent),
-    "memory_used": ("Memory used", "Memory request used", percent),
-}
-_HEADLINE_FIELDS = 4
-_USE = ("jobs", "cpu_hours", "gpu_hours", "share_used", "share_granted")
-_WAITS = ("mean_wait_s", "median_wait_s", "p95_wait_s", "like_ratio")
-_HABITS = ("mean_bounded_slowdown", "normalised_wait", "limit_used", "memory_used")
-_KEY = (
-    "Vs like: the mean wait over that of others' jobs of the same size, limit, partition and week, "
-    "with 5 minutes added to both."
+_USE = (
+    *("jobs", "still_waiting", "cpu_hours", "gpu_hours", "shard_hours", "charged_hours"),
+    *("share_used", "share_granted", "share_charged"),
 )
+_WAITS = ("mean_wait_s", "median_wait_s", "p95_wait_s", "like_ratio", "wider_ratio")
+_HABITS = ("mean_bounded_slowdown", "normalised_wait", "limit_used", "memory_used")
+_STUCK = ("still_waiting", "still_waiting_mean_s", "still_waiting_longest_s", "jobs")
+_BEHIND = ("waited_s", "at_own_limit", "at_shared_limit", "behind_own", "behind_others")
+_GPUS = ("gpu_hours", "measured_gpu_hours", "idle_gpu_hours", "gpu_utilization", "gpu_memory_mib")
+_WORDS: dict[str, Callable[[OwnerFigures], str | None]] = {
+    "Part of": lambda owner: owner.parent,
+    "Class": lambda owner: owner.workload_class,
+    "Finding": lambda owner: owner.verdict,
+    "Chief limit": lambda owner: owner.chief_limit,
+    "Most behind": lambda owner: ", ".join(
+        f"{name or '(none)'} ({percent(part)})" for name, part in owner.behind[:3]
+    ),
+}
+_TERMS_PAGE = "terms"
 
 
 def fairness_page(audit: Audit, *, for_terminal: bool = False) -> Page:
     title, subtitle = f"Queue fairness on {audit.cluster}", _subtitle(audit)
     links = {user.name: f"user-{at}" for at, user in enumerate(audit.users, 1)}
-    first = Section("Findings", [Findings(findings(audit, links))])
+    sections = [Section("Findings", [Findings(findings(audit, links))])]
     notes = [Section("Notes", audit.notes)] if audit.notes else []
+    terms = Section("Terms", _terms(audit))
     if audit.scope.user is not None:
-        own = Section("Figures", [*_user_blocks(audit.users[0], audit), _KEY])
-        return Page(title, subtitle, [first, own, Section("Everyone", [_whole(audit)]), *notes])
-    users = _owners("User", audit.users, links, for_terminal)
-    sections = [
-        first,
-        Section("The cluster", [_whole(audit), *_overview(audit)]),
-        Section("Users", [*users, _KEY]),
+        own = Section("Figures", list(user_blocks(audit.users[0], audit, _ticks(audit))))
+        everyone = Section("Everyone", [_whole(audit), EVENNESS])
+        return Page(title, subtitle, [*sections, own, everyone, *notes, terms])
+    sections += [
+        Section("The cluster", [_whole(audit), EVENNESS, *_overview(audit)]),
+        Section("Users", _owners("User", audit.users, audit, links, for_terminal)),
     ]
-    if audit.accounts:
-        sections.append(Section("Accounts", _owners("Account", audit.accounts, {}, for_terminal)))
-    sections += [*_behind(audit, links), *_advisor(audit, links), *_trend(audit), *notes]
-    pages = [] if for_terminal else [(links[u.name], _user_page(u, audit)) for u in audit.users]
-    return Page(title, subtitle, sections, pages)
+    if accounts := audit.accounts:
+        if for_terminal:  # which shows only the first rows
+            accounts = sorted(accounts, key=lambda account: account.parent is not None)
+        rolled = ["An account's figures include all accounts below it."]
+        blocks = _owners("Account", accounts, audit, {}, for_terminal)
+        sections.append(Section("Accounts", blocks + rolled * any(a.parent for a in accounts)))
+    sections += [*_by_topic(audit, links), *_advisor(audit, links), *_trend(audit), *notes, terms]
+    if for_terminal:
+        return Page(title, subtitle, sections)
+    pages = [(links[user.name], _user_page(user, audit)) for user in audit.users]
+    return Page(title, subtitle, sections, [*pages, (_TERMS_PAGE, Page(title, subtitle, [terms]))])
 
 
 def _subtitle(audit: Audit) -> str:
@@ -87,9 +98,19 @@ def _subtitle(audit: Audit) -> str:
     filters = (("partition", scope.partition), ("account", scope.account), ("user", scope.user))
     only = "".join(f", {what} {name}" for what, name in filters if name is not None)
     jobs = counted(sum(user.jobs for user in audit.users), "job")
+    if waiting := sum(user.still_waiting for user in audit.users):
+        jobs = f"{counted(waiting, 'job')} still waiting and {jobs.split()[0]} started"
+        jobs += "," * (scope.user is None)
     users = f" of {counted(len(audit.users), 'user')}" * (scope.user is None)
     first, last = _ticks(audit)
     return f"From {first} to {last}{only}: {jobs}{users}."
+
+
+def _terms(audit: Audit) -> list[str]:
+    owners = (*audit.users, *audit.accounts)
+    fields = {field for owner in owners for field in fields_of(owner, audit)}
+    fields |= {f for f in ("workload_class", "verdict") if any(getattr(o, f) for o in owners)}
+    return terms_of(fields, audit.weighted) or ["CPU hours: CPUs held, times the hours."]
 
 
 def _date(time_s: int, audit: Audit) -> str:
@@ -107,9 +128,9 @@ def _whole(audit: Audit) -> Facts:
     whole = audit.whole
     figures = (
         ("Mean wait of all jobs", whole.mean_wait_s, span),
-        ("Jain's index (1 is even)", whole.jain, _index),
-        ("Gini (0 is even)", whole.gini, _index),
-        ("ROA-CONS factor (0 is even)", whole.unfairness, _amount),
+        ("Jain's index (1 is even)", whole.jain, index),
+        ("Gini (0 is even)", whole.gini, index),
+        ("ROA-CONS factor (0 is even)", whole.unfairness, amount),
     )
     return Facts(
         [(label, figure(value, spell).text) for label, value, spell in figures], large=True
@@ -124,17 +145,21 @@ def _overview(audit: Audit) -> Iterator[Block]:
     ]
     if shares:
         due = "Granted, among users with jobs" if audit.has_grants else "An equal share"
-        yield Bars("The heaviest users' shares", shares, (due, "Used"))
+        yield Bars(
+            "The heaviest users' shares",
+            shares,
+            (due, f"Used, of all {usage_in_words(audit.weighted)}"),
+        )
     compared = [user for user in audit.users if user.like_ratio is not None]
     compared.sort(
-        key=lambda u: (u.verdict != "starved", u.compared_jobs < 10, -(u.like_ratio or 0))
+        key=lambda u: (u.verdict != "starved", u.like_ratio_is_weak, -(u.like_ratio or 0))
     )
     if compared:
         bars = [
             Bar(
                 name_of(u),
                 (u.like_wait_s or 0, u.compared_wait_s or 0),
-                span(u.compared_wait_s or 0),
+                span(u.compared_wait_s or 0) + "?" * bool(u.like_ratio_is_weak),
             )
             for u in compared[:_CHARTED]
         ]
@@ -143,54 +168,68 @@ def _overview(audit: Audit) -> Iterator[Block]:
         )
 
 
-def _owners(kind: str, owners: Sequence[OwnerFigures], links: Links, narrow: bool) -> list[Block]:
-    def table(fields: Sequence[str], words: Sequence[str]) -> Table:
-        known = [f for f in fields if f == "jobs" or any(getattr(s, f) for s in owners)]
-        texts = {"Class": "workload_class", "Finding": "verdict"}
-        words = [word for word in words if any(getattr(s, texts[word]) for s in owners)]
-        rows = [
-            [
-                _name(each, links),
-                *(figure(getattr(each, field), _FIELDS[field][2]) for field in known),
-                *(Cell(getattr(each, texts[word]) or "") for word in words),
-            ]
-            for each in owners
-        ]
-        return Table([kind, *(_FIELDS[field][0] for field in known), *words], rows, words)
-
+def _owners(
+    kind: str, owners: Sequence[OwnerFigures], audit: Audit, links: Links, narrow: bool
+) -> list[Block]:
+    use = [field for field in _USE if field != "charged_hours" or audit.weighted]
     if not narrow:
-        return [table(_USE + _WAITS + _HABITS, ("Class", "Finding"))]
-    habits = table(_HABITS, ("Class",))
-    first = table(_USE + _WAITS, ("Finding",))
-    return [first, "", habits] if habits.headers[1:] else [first]
+        fields = [*use, *_WAITS, *_HABITS]
+        return [_table(kind, owners, links, fields, ("Part of", "Class", "Finding"))]
+    words = ("Part of", "Finding")
+    tables = [_table(kind, owners, links, [*use, *_WAITS], words)]
+    if len(tables[0].headers) > _TERMINAL_COLUMNS:
+        tables = [_table(kind, owners, links, use, words), _table(kind, owners, links, _WAITS)]
+    tables.append(_table(kind, owners, links, _HABITS, ("Class",)))
+    blocks: list[Block] = [block for table in tables if table.rows for block in ("", table)]
+    return blocks[1:]
+
+
+def _table(
+    kind: str,
+    owners: Sequence[OwnerFigures],
+    links: Links,
+    fields: Sequence[str],
+    words: Sequence[str] = (),
+) -> Table:
+    """Leave out the columns that say nothing."""
+    zero_tells = ("jobs", "idle_gpu_hours", "gpu_utilization")
+    fields = [
+        field
+        for field in fields
+        if any(
+            getattr(o, field) or (field in zero_tells and getattr(o, field) == 0) for o in owners
+        )
+    ]
+    words = [word for word in words if any(map(_WORDS[word], owners))]
+    before = [word for word in words if word == "Part of"]
+    after = words[len(before) :]
+    rows = [
+        [
+            _name(each, links),
+            *(Cell(_WORDS[word](each) or "") for word in before),
+            *(cell_of(each, field) for field in fields),
+            *(Cell(_WORDS[word](each) or "") for word in after),
+        ]
+        for each in owners
+        if fields or words
+    ]
+    return Table([kind, *before, *(FIELDS[f].header for f in fields), *after], rows, words)
 
 
 def _name(owner: OwnerFigures, links: Links) -> Cell:
     return Cell(name_of(owner), link=links.get(owner.name, ""))
 
 
-def _behind(audit: Audit, links: Links) -> Iterator[Section]:
-    users = [user for user in audit.users if user.behind_own is not None]
-    users.sort(key=lambda user: -(user.mean_wait_s or 0) * user.jobs)
-    rows = [
-        [
-            _name(user, links),
-            figure((user.mean_wait_s or 0) * user.jobs / 3600, _amount),
-            figure(user.behind_own, percent),
-            figure(user.behind_others, percent),
-            Cell(
-                ", ".join(f"{name or '(none)'} ({percent(part)})" for name, part in user.behind[:3])
-            ),
-        ]
-        for user in users
-    ]
-    if rows:
-        headers = ("User", "Hours waited", "Behind own", "Behind others", "Most behind")
-        key = (
-            "Each second of a wait is shared among those whose jobs then held the partition's "
-            "CPUs. That shows who was there, and does not prove a cause."
-        )
-        yield Section("Who waited behind whom", [Table(headers, rows, headers[-1:]), key])
+def _by_topic(audit: Audit, links: Links) -> Iterator[Section]:
+    for title, needed, order, fields, words in (
+        ("Still waiting", "still_waiting", "still_waiting_longest_s", _STUCK, ()),
+        ("Who waited behind whom", "waited_s", "waited_s", _BEHIND, ("Chief limit", "Most behind")),
+        ("GPUs held but idle", "measured_gpu_hours", "idle_gpu_hours", _GPUS, ()),
+    ):
+        keys = {user.name: -(getattr(user, order) or 0) for user in audit.users}
+        users = sorted((u for u in audit.users if getattr(u, needed)), key=lambda u: keys[u.name])
+        if users:
+            yield Section(title, [_table("User", users, links, fields, words)])
 
 
 def _advisor(audit: Audit, links: Links) -> Iterator[Section]:
@@ -202,7 +241,7 @@ def _advisor(audit: Audit, links: Links) -> Iterator[Section]:
         rows = [
             [
                 _name(user, links),
-                *(figure(count, _count) for count in (m.lifted_jobs, m.delayed_jobs)),
+                *(figure(jobs, count) for jobs in (m.lifted_jobs, m.delayed_jobs)),
                 *(figure(time_s, span) for time_s in (m.gain_s, m.loss_s, m.worst_loss_s)),
             ]
             for user, m in sorted(moves, key=lambda pair: pair[1].gain_s - pair[1].loss_s)
@@ -214,7 +253,7 @@ def _advisor(audit: Audit, links: Links) -> Iterator[Section]:
     rows = [
         [
             _name(user, links),
-            figure(w.jobs, _count),
+            figure(w.jobs, count),
             *(figure(s, span) for s in (w.slurm_mean_wait_s, w.advised_mean_wait_s, w.added_s)),
         ]
         for user, w in sorted(waits, key=lambda pair: -pair[1].added_s)
@@ -234,10 +273,10 @@ def _trend(audit: Audit) -> Iterator[Section]:
     rows = [
         [
             Cell(_date(step.since_s, audit), step.since_s // DAY_S),
-            figure(step.jobs, _count),
+            figure(step.jobs, count),
             figure(step.mean_wait_s, span),
-            *(figure(index, _index) for index in (step.jain, step.gini)),
-            figure(step.unfairness, _amount),
+            *(figure(value, index) for value in (step.jain, step.gini)),
+            figure(step.unfairness, amount),
         ]
         for step in reversed(steps)
     ]
@@ -246,44 +285,16 @@ def _trend(audit: Audit) -> Iterator[Section]:
         "Trend",
         [
             Curves("Mean wait", [[step.mean_wait_s for step in steps]], span, ticks),
-            Curves("Evenness of service", indices, _amount, ticks, ("Gini", "Jain's index"), 1),
+            Curves("Evenness of service", indices, amount, ticks, ("Gini", "Jain's index"), 1),
             Table(("From", "Jobs", "Mean wait", "Jain", "Gini", "ROA-CONS factor"), rows),
         ],
     )
 
 
 def _user_page(user: OwnerFigures, audit: Audit) -> Page:
+    terms = Remark("What do these terms mean?", link=_TERMS_PAGE)
     sections = [
         Section("Findings", [Findings(about_user(user, audit))]),
-        Section("Figures", list(_user_blocks(user, audit))),
+        Section("Figures", [*user_blocks(user, audit, _ticks(audit)), Findings([terms])]),
     ]
     return Page(name_of(user), "From {} to {}.".format(*_ticks(audit)), sections)
-
-
-def _user_blocks(user: OwnerFigures, audit: Audit) -> Iterator[Block]:
-    pairs = [
-        (label, figure(getattr(user, f), spell).text) for f, (_, label, spell) in _FIELDS.items()
-    ]
-    yield Facts(pairs[:_HEADLINE_FIELDS], large=True)
-    rest = [*pairs[_HEADLINE_FIELDS:], ("Workload class", user.workload_class or "-")]
-    if audit.scope.user is not None:
-        parts = (
-            ("Wait behind own jobs", user.behind_own),
-            ("Wait behind others", user.behind_others),
-        )
-        rest += [(label, figure(part, percent).text) for label, part in parts]
-    yield Facts([pair for pair in rest if pair[1] != "-"])
-    if user.behind_own is not None and user.behind_others is not None:
-        unnamed = user.behind_others - sum(part for _, part in user.behind)
-        idle = 1 - user.behind_own - user.behind_others
-        shares = [
-            *user.behind,
-            ("Own jobs", user.behind_own),
-            ("Others", unnamed),
-            ("Nothing running", idle),
-        ]
-        bars = [Bar(name, (part,), percent(part)) for name, part in shares if part >= 0.005]
-        yield Bars("Waited behind", bars, full=1)
-    if len(user.trend_wait_s) > 1 and any(user.trend_wait_s):
-        series = [[step.mean_wait_s for step in audit.trend], user.trend_wait_s]
-        yield Curves("Mean wait", series, span, _ticks(audit), ("Everyone", "This user"))

@@ -13,8 +13,9 @@ _ADVISOR = {"applied": Moves, "observed": Moves, "replayed": WouldWait}
 _FLAT = [
     field.name
     for field in fields(OwnerFigures)
-    if field.name not in ("name", "behind", "trend_wait_s", *_ADVISOR)
+    if field.name not in ("name", "parent", "behind", "trend_wait_s", *_ADVISOR)
 ]
+_FIRST = _FLAT.index("verdict") + 1  # in CSV the rest come last, so that no column ever moves
 
 
 def document(audit: Audit) -> dict[str, Any]:
@@ -26,7 +27,7 @@ def document(audit: Audit) -> dict[str, Any]:
         "overall": asdict(audit.whole),
         "trend": [asdict(step) for step in audit.trend],
         "users": [_owner("user", user) | _of_user(user) for user in audit.users],
-        "accounts": [_owner("account", account) for account in audit.accounts],
+        "accounts": [_owner("account", each) | {"parent": each.parent} for each in audit.accounts],
         "partial_view": audit.partial_view,
         "notes": audit.notes,
     }
@@ -49,12 +50,14 @@ def write_owners(file: TextIO, audit: Audit, kind: str) -> None:
     """The columns are the same in every report, so that a spreadsheet can stack them."""
     groups = _ADVISOR if kind == "user" else {}
     nested = [(group, field.name) for group, shape in groups.items() for field in fields(shape)]
+    first, last = _FLAT[:_FIRST], _FLAT[_FIRST:] + ["parent"] * (kind == "account")
     rows = (
         [
             each.name,
-            *(getattr(each, name) for name in _FLAT),
+            *(getattr(each, name) for name in first),
             *(getattr(getattr(each, group), name, None) for group, name in nested),
+            *(getattr(each, name) for name in last),
         ]
         for each in (audit.users if kind == "user" else audit.accounts)
     )
-    write_csv(file, [kind, *_FLAT, *("_".join(pair) for pair in nested)], rows)
+    write_csv(file, [kind, *first, *("_".join(pair) for pair in nested), *last], rows)

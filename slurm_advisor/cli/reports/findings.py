@@ -4,23 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from slurm_advisor.analysis.fairness.audit import Audit
 from slurm_advisor.analysis.fairness.impact import Moves
-from slurm_advisor.analysis.fairness.owner_figures import LEAST_COMPARED_JOBS, OwnerFigures
+from slurm_advisor.analysis.fairness.like import LEAST_COMPARED_JOBS
+from slurm_advisor.analysis.fairness.owner_figures import OwnerFigures
 from slurm_advisor.cli.reports.blocks import Remark
+from slurm_advisor.cli.reports.fairness_terms import amount, name_of, percent, usage_in_words
 from slurm_advisor.cli.reports.terminal import counted
 from slurm_advisor.cli.reports.text import span
 
 _MOST_NAMED = 5
 _WASTEFUL = 0.25  # of a limit or of memory, used by the median job
 _ASK_LESS = "Smaller requests fit in sooner."
+_STARVED = "waited far longer than others with like jobs, time after time"
 _USUAL_RATIOS = (2 / 3, 1.5)
-
-
-def percent(part: float) -> str:
-    return f"{part:.1%}" if 0 < part < 0.0995 else f"{part:.0%}"
-
-
-def name_of(owner: OwnerFigures) -> str:
-    return owner.name or "(none)"
+_NOTABLE = 0.1  # of a wait, or of GPU hours
 
 
 def findings(audit: Audit, links: Mapping[str, str]) -> list[Remark]:
@@ -29,25 +25,29 @@ def findings(audit: Audit, links: Mapping[str, str]) -> list[Remark]:
     if audit.partial_view:
         found.append(Remark(f"Only the jobs that you may see count: {audit.partial_view}.", True))
     if audit.scope.user is not None:
-        return found + about_user(audit.users[0], audit)
+        first, *rest = about_user(audit.users[0], audit)
+        return [first, *found, *rest]
     named = list(_named(audit, links))
     return [*found, *(named or [_nobody(audit)]), *map(Remark, _in_general(audit))]
 
 
 def about_user(user: OwnerFigures, audit: Audit) -> list[Remark]:
-    found = []
-    if user.verdict:
+    found = [Remark(_how_they_fared(user), user.verdict == "starved")]
+    if user.verdict == "hog":
         found.append(Remark(_verdict(name_of(user), user, audit), True))
-    elif user.like_ratio is not None:
-        low, high = _USUAL_RATIOS
-        how = "less than" if user.like_ratio < low else "longer than"
-        how = "about as long as" if low <= user.like_ratio <= high else how
-        few = " That is too few to judge by." * (user.compared_jobs < LEAST_COMPARED_JOBS)
+    if user.wider_jobs:
+        have = f"only {user.compared_jobs:,}" if user.compared_jobs else "none"
+        if user.compared_jobs >= max(LEAST_COMPARED_JOBS, user.comparable_jobs / 2):
+            have = f"{user.compared_jobs:,}, and not those that waited longest,"
         found.append(
-            Remark(f"{name_of(user)} waited {how} others with like jobs: {_against(user)}.{few}")
+            Remark(
+                f"The comparison was widened: of their {counted(user.comparable_jobs, 'job')}, "
+                f"{have} had enough like jobs of others."
+            )
         )
-    else:
-        found.append(Remark("Too few like jobs of others have a known wait to compare with."))
+    found += map(Remark, _limits(user))
+    if _holds_idle_gpus(user):
+        found.append(Remark(f"They held GPUs idle for {_idle_hours([user])}."))
     if (user.behind_own or 0) >= 0.5:
         found.append(
             Remark(f"{percent(user.behind_own or 0)} of the wait was behind their own jobs.")
@@ -73,25 +73,127 @@ def _named(audit: Audit, links: Mapping[str, str]) -> Iterator[Remark]:
 
 def _verdict(who: str, owner: OwnerFigures, audit: Audit) -> str:
     if owner.verdict == "starved":
-        against = _against(owner)
-        return f"{who} waited far longer than others with like jobs, time after time: {against}."
+        return f"{who} {_STARVED}: {_against(owner)}."
     due = percent(owner.share_due or 0)
     due = f"{due} granted among those with jobs" if audit.has_grants else f"an equal share of {due}"
     cost = "Nobody else waited behind them."
     if owner.others_behind:
         cost = f"{percent(owner.others_behind)} of everyone else's waiting was behind their jobs."
-    return f"{who} used {percent(owner.share_used or 0)} of the CPU time, against {due}. {cost}"
+    used = f"{percent(owner.share_used or 0)} of the CPU time"
+    if audit.weighted:
+        used = (
+            f"{percent(owner.share_used or 0)} of all {usage_in_words(True)} "
+            f"({percent(owner.share_cpu or 0)} of the CPU time)"
+        )
+    return f"{who} used {used}, against {due}. {cost}"
 
 
-def _against(owner: OwnerFigures) -> str:
+def _how_they_fared(user: OwnerFigures) -> str:
+    """One sentence, whatever is known of them."""
+    stuck = _still_waiting([user]) if user.still_waiting else ""
+    if user.mean_wait_s is not None:
+        fared = _compared(user)
+    elif user.jobs:
+        fared = f"started {counted(user.jobs, 'job')}, with no wait recorded"
+    elif stuck:
+        likes = "roughly like" if user.wider_jobs else "like"
+        if (like_s := user.wider_like_wait_s if user.wider_jobs else user.like_wait_s) is not None:
+            stuck += f", while {likes} jobs of others waited {span(like_s)}"
+        return f"{name_of(user)} got no job started, and had {stuck}."
+    elif user.cpu_hours:
+        fared = "started no job in the period, and only ran what had begun before it"
+    else:
+        fared = "had only jobs that left the queue before they started"
+    return f"{name_of(user)} {fared}{stuck and f', and had {stuck}'}."
+
+
+def _compared(user: OwnerFigures) -> str:
+    cause = ""
+    if (user.at_own_limit or 0) >= 0.5:
+        cause = ", mostly at their own limit"
+    elif (user.at_shared_limit or 0) >= 0.5:
+        cause = ", mostly at a shared limit"
+    if user.verdict == "starved":
+        return f"{_STARVED}{cause}: {_against(user)}"
+    if (ratio := user.wider_ratio or user.like_ratio) is None:
+        return (
+            f"waited {span(user.mean_wait_s or 0)} on average over {counted(user.jobs, 'job')}"
+            f"{cause}, with no job of others to compare with"
+        )
+    low, high = _USUAL_RATIOS
+    how = "less than" if ratio < low else "longer than" if ratio > high else "about as long as"
+    likes = "like jobs"
+    if user.wider_ignores:
+        likes = f"roughly like jobs (of any {' or '.join(user.wider_ignores.rsplit(', ', 1))})"
+    few = ", too few to judge by" * ((user.wider_jobs or user.compared_jobs) < LEAST_COMPARED_JOBS)
+    against = _against(user, wider=bool(user.wider_jobs))
+    return f"waited {how} others with {likes}{cause}: {against}{few}"
+
+
+def _against(owner: OwnerFigures, *, wider: bool = False) -> str:
+    count, own_s, like_s = owner.compared_jobs, owner.compared_wait_s, owner.like_wait_s
+    if wider:
+        count, own_s, like_s = owner.wider_jobs or 0, owner.wider_wait_s, owner.wider_like_wait_s
+    some = f"{count:,} of " * (count < owner.comparable_jobs)
     return (
-        f"{span(owner.compared_wait_s or 0)} against {span(owner.like_wait_s or 0)}, "
-        f"on average over {counted(owner.compared_jobs, 'job')}"
+        f"{span(own_s or 0)} against {span(like_s or 0)}, "
+        f"on average over {some}{counted(owner.comparable_jobs, 'job')}"
     )
+
+
+def _still_waiting(users: Sequence[OwnerFigures]) -> str:
+    longest_s = max(user.still_waiting_longest_s or 0 for user in users)
+    jobs = counted(sum(user.still_waiting for user in users), "job")
+    how_long = f", for up to {span(longest_s)}" * (longest_s > 0)
+    return f"{jobs} still waiting at the period's end{how_long}"
+
+
+def _limits(user: OwnerFigures) -> Iterator[str]:
+    own, shared = user.at_own_limit or 0, user.at_shared_limit or 0
+    for part, whose, is_chief in (
+        (own, "their own limit", own >= shared),
+        (shared, "a limit that they share with their account or QOS", shared > own),
+    ):
+        if part >= _NOTABLE:
+            which = f": {user.chief_limit}" * is_chief
+            yield f"{percent(part)} of the wait was at {whose}{which}."
+
+
+def _holds_idle_gpus(user: OwnerFigures) -> bool:
+    return (user.idle_gpu_hours or 0) > _NOTABLE * (user.measured_gpu_hours or 0)
+
+
+def _idle_hours(users: Sequence[OwnerFigures]) -> str:
+    idle = sum(user.idle_gpu_hours or 0 for user in users)
+    measured = sum(user.measured_gpu_hours or 0 for user in users)
+    return f"{amount(idle)} of the {amount(measured)} GPU hours that Slurm measured"
+
+
+def _of_all_users(users: Sequence[OwnerFigures]) -> Iterator[str]:
+    if waiting := [user for user in users if user.still_waiting]:
+        first = max(waiting, key=lambda user: user.still_waiting_longest_s or 0)
+        whose = f" ({name_of(first)})" * bool(first.still_waiting_longest_s)
+        yield f"{counted(len(waiting), 'user')} had {_still_waiting(waiting)}{whose}."
+    waited_s = sum(user.waited_s or 0 for user in users)
+    for field, what in (
+        ("at_own_limit", "users' own limits"),
+        ("at_shared_limit", "limits of accounts or of a whole QOS"),
+    ):
+        stood_s = sum((getattr(user, field) or 0) * (user.waited_s or 0) for user in users)
+        if stood_s > _NOTABLE * waited_s:
+            yield f"{percent(stood_s / waited_s)} of all waiting was at {what}."
+    if any(map(_holds_idle_gpus, users)):
+        first = max(users, key=lambda user: user.idle_gpu_hours or 0)
+        yield (
+            f"GPUs were held but idle for {_idle_hours(users)}, "
+            f"{amount(first.idle_gpu_hours or 0)} of them by {name_of(first)}."
+        )
 
 
 def _nobody(audit: Audit) -> Remark:
     if audit.whole.mean_wait_s is None:
+        if not audit.whole.jobs:
+            return Remark("No job started in the period.")
         return Remark("No job has a recorded wait, so only usage is reported.")
     compared = sum(user.compared_jobs >= LEAST_COMPARED_JOBS for user in audit.users)
     if not compared:
@@ -99,7 +201,7 @@ def _nobody(audit: Audit) -> Remark:
     return Remark(
         "Nobody stands out: no one took far more than their share, and none of the "
         f"{counted(compared, 'user')} with enough like jobs kept waiting far longer than others, "
-        "unless behind their own use."
+        "unless behind their own use or limits."
     )
 
 
@@ -122,8 +224,7 @@ def _in_general(audit: Audit) -> Iterator[str]:
                 f"For {wasteful:,} of {counted(len(parts), 'user')}, the median job used under a "
                 f"quarter of its {what}. {_ASK_LESS}"
             )
-    if waiting := sum(user.still_waiting for user in audit.users):
-        yield f"The waits leave out {counted(waiting, 'job')} still waiting at the period's end."
+    yield from _of_all_users(audit.users)
     yield from _advisor(audit.users, name_worst=True)
 
 

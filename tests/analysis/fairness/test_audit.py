@@ -8,30 +8,14 @@ from pytest import approx
 
 from slurm_advisor.advise.ordering import selection
 from slurm_advisor.analysis.fairness import behind
-from slurm_advisor.analysis.fairness.audit import Records, audit
 from slurm_advisor.analysis.fairness.impact import Move, Moves, Replayed
-from slurm_advisor.analysis.fairness.jobs import DAY_S, WEEK_S, Scope
+from slurm_advisor.analysis.fairness.jobs import DAY_S, WEEK_S
 from slurm_advisor.analysis.fairness.measures import CPU_HOUR_S, gini, jain
 from slurm_advisor.cli.reports.findings import findings
-from slurm_advisor.model.cluster import Association, Cluster, Partition
-from slurm_advisor.model.history import History, Run
+from slurm_advisor.model.cluster import Association, Partition
+from slurm_advisor.model.history import Run
+from tests.support.audits import HOUR, audit_of, run, users_of, verdicts
 from tests.support.histories import MONDAY_S, month
-
-HOUR = 3600
-
-
-def run(user, came_s, wait_s, run_s, cpus=1, job_id="1", **fields):
-    came_s += MONDAY_S
-    return Run(job_id, user, came_s, came_s, came_s + wait_s, run_s, cpus=cpus, **fields)
-
-
-def audit_of(runs, *, partitions=(), associations=(), records=None, **scope):
-    cluster = Cluster("c", (), partitions, associations=associations)
-    return audit(Records(History.of(runs), cluster, **(records or {})), Scope(**scope))
-
-
-def users_of(runs, **options):
-    return {user.name: user for user in audit_of(runs, **options).users}
 
 
 def test_a_users_own_figures():
@@ -162,10 +146,6 @@ def test_the_advisors_losers_are_named():
     did, would = (finding.text for finding in findings(found, {})[-2:])
     assert "lifted 1 job and delayed 1, by up to 2m (b)" in did
     assert "Worst off is b, whose mean wait goes from 1m to 3m" in would
-
-
-def verdicts(found):
-    return {each.name: each.verdict for each in found.users if each.verdict}
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -1,50 +1,106 @@
 """`report` beside sreport and sshare, on a real Slurm."""
 
+import re
 from datetime import datetime, timedelta
 
 import pytest
+from pytest import approx
+
+SITE = """PriorityFlags=NO_FAIR_TREE
+PriorityDecayHalfLife=0
+PriorityUsageResetPeriod=NONE
+PartitionName=main Nodes=n[1-4] Default=YES TRESBillingWeights="CPU=1,Mem=0.25G,GRES/gpu=20"
+"""
 
 
 def rows(cluster, *argv):
     return [line.split("|") for line in cluster.run(*argv, "-nP").stdout.splitlines()]
 
 
-def test_totals_are_sreports_and_shares_are_sshares(start_cluster):
-    # With this flag sshare prints shares of the whole cluster, and not of the level.
-    cluster = start_cluster("PriorityFlags=NO_FAIR_TREE\n")
-    users = cluster.users
-    cluster.run("sacctmgr", "-i", "modify", "account", "physics", "set", "fairshare=30")
-    cluster.run("sacctmgr", "-i", "modify", "user", users[0], "set", "fairshare=4")
+@pytest.fixture(scope="module")
+def site(start_module_cluster):
+    """Run jobs in two departments, and return the cluster, the hours around them and a report."""
+    # With NO_FAIR_TREE sshare prints shares of the whole cluster, and not of the level.
+    cluster = start_module_cluster(SITE)
+    ann, bob, cat, dan = cluster.users
+    for change in (
+        "add account science fairshare=30",
+        "modify account physics set parent=science",
+        "add account optics parent=physics fairshare=2",
+        "add account ml parent=science fairshare=5",
+        f"add user {bob} account=optics",
+        f"add user {dan} account=ml",
+        f"modify user {ann} set fairshare=4",
+        "modify qos high set usagefactor=2",
+    ):
+        cluster.run("sacctmgr", "-i", *change.split())
     first = datetime.now().replace(minute=0, second=0, microsecond=0)
-    for user, cpus, run_s in ((0, 2, 3), (0, 1, 2), (1, 1, 2), (2, 2, 4)):
-        cluster.sbatch(f"--cpus-per-task={cpus}", user=users[user], script=f"sleep {run_s}")
+    jobs = (
+        (ann, "-c2 --qos=onejob", 4),
+        (ann, "-c1 --qos=onejob", 2),
+        (bob, "-c1 -A optics --qos=high", 2),
+        (cat, "-c2", 4),
+        (dan, "-c1 -A ml --gpus=2", 3),
+    )
+    for user, options, run_s in jobs:
+        cluster.sbatch(*options.split(), "--mem=3G", user=user, script=f"sleep {run_s}")
     cluster.wait_until(
-        lambda: rows(cluster, "sacct", "-aX", "-o", "State") == [["COMPLETED"]] * 4,
+        lambda: rows(cluster, "sacct", "-aX", "-o", "State") == [["COMPLETED"]] * len(jobs),
         "jobs to end",
         120,
     )
     hours = [f"{first + timedelta(hours=later):%Y-%m-%dT%H:%M:%S}" for later in (0, 2)]
     cluster.run("sacctmgr", "-i", "rollup", *hours)
-    period = (f"start={hours[0]}", f"end={hours[1]}", "format=Account,Login,Used")
-    used = rows(cluster, "sreport", "-t", "seconds", "cluster", "AccountUtilizationByUser", *period)
-    used_s = {user or account.strip(): int(seconds) for account, user, seconds in used}
-    assert used_s[users[2]] >= 8
+    return cluster, hours, cluster.advisor("report", "--format=json").json()
 
-    report = cluster.advisor("report", "--format=json").json()
-    ours = {each["user"]: each for each in report["users"]}
-    ours |= {each["account"]: each for each in report["accounts"]}
-    assert set(ours) == {*users[:3], "physics", "biology"}
-    assert [ours[user]["jobs"] for user in users[:3]] == [2, 1, 1]
+
+def owners_of(report):
+    return {
+        each.get("user") or each["account"]: each for each in report["users"] + report["accounts"]
+    }
+
+
+def test_each_departments_hours_are_sreports(site):
+    cluster, (start, end), report = site
+    ours = owners_of(report)
+    assert set(ours) == {*cluster.users, "science", "physics", "optics", "ml", "biology"}
+    assert [ours[name]["jobs"] for name in ("science", "physics", "optics")] == [4, 3, 1]
+    for tres, field in (("cpu", "cpu_hours"), ("gres/gpu", "gpu_hours")):
+        asked = ("cluster", "AccountUtilizationByUser", f"start={start}", f"end={end}")
+        used = rows(
+            cluster, "sreport", "-tseconds", "-T", tres, *asked, "format=Account,Login,Used"
+        )
+        used_s = {user or account.strip(): int(seconds) for account, user, seconds in used}
+        assert used_s["science"] >= 6
+        for name, each in ours.items():
+            assert each[field] * 3600 == approx(used_s.get(name, 0)), (name, field)
+
+
+def test_each_departments_charges_and_shares_are_sshares(site):
+    cluster, _, report = site
     shares = rows(cluster, "sshare", "-a", "-o", "Account,User,NormShares,RawUsage")
-    theirs = {user or account.strip(): figures for account, user, *figures in shares}
-    total = next(
-        float(usage) for account, user, _, usage in shares if (account, user) == ("root", "")
-    )
+    theirs = {}
+    for account, user, granted, usage in shares:
+        name = (user or account).strip() if account.strip() != "root" or not user else ""
+        was = theirs.get(name, (0, 0))
+        theirs[name] = was[0] + float(granted or 0), was[1] + float(usage)
+    total, ours = theirs["root"][1], owners_of(report)
     for name, each in ours.items():
-        granted, charged = map(float, theirs[name])
-        assert each["cpu_hours"] * 3600 == pytest.approx(used_s[name])
-        assert each["share_used"] == pytest.approx(used_s[name] / used_s["root"])
-        assert each["share_granted"] == pytest.approx(granted, abs=2e-6)
-        # RawUsage is cut to whole seconds. NormUsage would lag by up to five minutes.
-        assert each["share_charged"] == pytest.approx(charged / total, abs=1.5 / total)
+        granted, charged = theirs[name]
         assert min(granted, charged) > 0
+        assert each["share_granted"] == approx(granted, abs=4e-6), name
+        # RawUsage is cut to whole seconds. NormUsage would lag by up to five minutes.
+        assert each["charged_hours"] * 3600 == approx(charged, abs=1), name
+        assert each["share_used"] == approx(charged / total, abs=1.5 / total)
+        assert each["share_charged"] == approx(charged / total, abs=1.5 / total)
+    assert ours["ml"]["share_used"] > 0.5 > ours["ml"]["share_cpu"]
+
+
+def test_a_parent_is_asked_for_and_a_user_learns_of_their_limit_and_of_nobody_else(site):
+    cluster, _, report = site
+    ann, *others = cluster.users
+    science = cluster.advisor("report", "--account=science", "--format=json").json()
+    assert science["accounts"][0]["cpu_hours"] == owners_of(report)["science"]["cpu_hours"]
+    own = cluster.advisor("report", f"--user={ann}").stdout
+    assert "of the wait was at their own limit: 1 running job." in own
+    assert set(re.findall(r"\w+", own)).isdisjoint([*others, "science", "physics", "optics", "ml"])
