@@ -25,6 +25,7 @@ from slurm_advisor.cli.reports.fairness_terms import (
     FIELDS,
     amount,
     cell_of,
+    comparison_of,
     count,
     index,
     name_of,
@@ -38,7 +39,7 @@ from slurm_advisor.cli.reports.terminal import counted
 from slurm_advisor.cli.reports.text import span
 
 _CHARTED = 10
-_TERMINAL_COLUMNS = 10
+_TERMINAL_COLUMNS, _PAGE_COLUMNS = 10, 15
 _FIRST_DATE_S = int(datetime(1985, 1, 1, tzinfo=UTC).timestamp())  # SWF counts from zero
 _LAST_DATE_S = int(datetime(9000, 1, 1, tzinfo=UTC).timestamp())
 
@@ -49,9 +50,10 @@ _USE = (
     *("jobs", "still_waiting", "cpu_hours", "gpu_hours", "shard_hours", "charged_hours"),
     *("share_used", "share_granted", "share_charged"),
 )
-_WAITS = ("mean_wait_s", "median_wait_s", "p95_wait_s", "like_ratio", "wider_ratio")
+_SPREAD = ("median_wait_s", "p95_wait_s")
+_WAITS = ("mean_wait_s", *_SPREAD, "like_ratio", "wider_ratio")
 _HABITS = ("mean_bounded_slowdown", "normalised_wait", "limit_used", "memory_used")
-_STUCK = ("still_waiting", "still_waiting_mean_s", "still_waiting_longest_s", "jobs")
+_STUCK = ("still_waiting", "still_waiting_mean_s", "still_waiting_longest_s")
 _BEHIND = ("waited_s", "at_own_limit", "at_shared_limit", "behind_own", "behind_others")
 _GPUS = ("gpu_hours", "measured_gpu_hours", "idle_gpu_hours", "gpu_utilization", "gpu_memory_mib")
 _WORDS: dict[str, Callable[[OwnerFigures], str | None]] = {
@@ -97,10 +99,11 @@ def _subtitle(audit: Audit) -> str:
     scope = audit.scope
     filters = (("partition", scope.partition), ("account", scope.account), ("user", scope.user))
     only = "".join(f", {what} {name}" for what, name in filters if name is not None)
-    jobs = counted(sum(user.jobs for user in audit.users), "job")
-    if waiting := sum(user.still_waiting for user in audit.users):
-        jobs = f"{counted(waiting, 'job')} still waiting and {jobs.split()[0]} started"
-        jobs += "," * (scope.user is None)
+    started, waiting = (sum(getattr(u, f) for u in audit.users) for f in ("jobs", "still_waiting"))
+    jobs = counted(started, "job")
+    if waiting:
+        jobs = f"{jobs} started and {waiting:,}" if started else counted(waiting, "job")
+        jobs += " still waiting" + "," * (scope.user is None)
     users = f" of {counted(len(audit.users), 'user')}" * (scope.user is None)
     first, last = _ticks(audit)
     return f"From {first} to {last}{only}: {jobs}{users}."
@@ -127,7 +130,7 @@ def _ticks(audit: Audit) -> tuple[str, str]:
 def _whole(audit: Audit) -> Facts:
     whole = audit.whole
     figures = (
-        ("Mean wait of all jobs", whole.mean_wait_s, span),
+        ("Mean wait of started jobs", whole.mean_wait_s, span),
         ("Jain's index (1 is even)", whole.jain, index),
         ("Gini (0 is even)", whole.gini, index),
         ("ROA-CONS factor (0 is even)", whole.unfairness, amount),
@@ -150,38 +153,39 @@ def _overview(audit: Audit) -> Iterator[Block]:
             shares,
             (due, f"Used, of all {usage_in_words(audit.weighted)}"),
         )
-    compared = [user for user in audit.users if user.like_ratio is not None]
-    compared.sort(
-        key=lambda u: (u.verdict != "starved", u.like_ratio_is_weak, -(u.like_ratio or 0))
-    )
-    if compared:
-        bars = [
-            Bar(
-                name_of(u),
-                (u.like_wait_s or 0, u.compared_wait_s or 0),
-                span(u.compared_wait_s or 0) + "?" * bool(u.like_ratio_is_weak),
-            )
-            for u in compared[:_CHARTED]
-        ]
-        yield Bars(
-            "The longest waits against like jobs", bars, ("Like jobs of others", "Their own")
-        )
+    compared = [(user, each) for user in audit.users if (each := comparison_of(user))]
+    compared.sort(key=lambda pair: (pair[0].verdict != "starved", pair[1].few, -pair[1].ratio))
+    bars = [
+        Bar(name_of(user), (each.like_wait_s, each.wait_s), span(each.wait_s) + "?" * each.few)
+        for user, each in compared[:_CHARTED]
+    ]
+    if bars:
+        roughly = any(user.wider_jobs for user, _ in compared[:_CHARTED])
+        likes = "Like or roughly like jobs of others" if roughly else "Like jobs of others"
+        own = "Their own" + " (? too few to judge by)" * any("?" in bar.text for bar in bars)
+        yield Bars("The longest waits against like jobs", bars, (likes, own))
 
 
 def _owners(
     kind: str, owners: Sequence[OwnerFigures], audit: Audit, links: Links, narrow: bool
 ) -> list[Block]:
     use = [field for field in _USE if field != "charged_hours" or audit.weighted]
-    if not narrow:
-        fields = [*use, *_WAITS, *_HABITS]
-        return [_table(kind, owners, links, fields, ("Part of", "Class", "Finding"))]
-    words = ("Part of", "Finding")
-    tables = [_table(kind, owners, links, [*use, *_WAITS], words)]
-    if len(tables[0].headers) > _TERMINAL_COLUMNS:
-        tables = [_table(kind, owners, links, use, words), _table(kind, owners, links, _WAITS)]
-    tables.append(_table(kind, owners, links, _HABITS, ("Class",)))
-    blocks: list[Block] = [block for table in tables if table.rows for block in ("", table)]
-    return blocks[1:]
+
+    def table(fields: Sequence[str], *words: str) -> Table:
+        return _table(kind, owners, links, fields, words)
+
+    if narrow:
+        tables = [table([*use, *_WAITS], "Part of", "Finding")]
+        if len(tables[0].headers) > _TERMINAL_COLUMNS:
+            tables = [table(use, "Part of", "Finding"), table(_WAITS)]
+        tables.append(table(_HABITS, "Class"))
+        blocks: list[Block] = [block for each in tables if each.rows for block in ("", each)]
+        return blocks[1:]
+    whole = table([*use, *_WAITS, *_HABITS], "Part of", "Class", "Finding")
+    if len(whole.headers) <= _PAGE_COLUMNS:
+        return [whole]
+    chief = [field for field in _WAITS if field not in _SPREAD]
+    return [table([*use, *chief], "Part of", "Finding"), table([*_SPREAD, *_HABITS], "Class")]
 
 
 def _table(

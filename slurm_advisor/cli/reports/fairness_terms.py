@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from slurm_advisor.analysis.fairness.gpus import IDLE
+from slurm_advisor.analysis.fairness.like import LEAST_COMPARED_JOBS
 from slurm_advisor.analysis.fairness.owner_figures import OwnerFigures
 from slurm_advisor.cli.reports.blocks import Cell, figure
 from slurm_advisor.cli.reports.text import span
@@ -33,6 +34,26 @@ def name_of(owner: OwnerFigures) -> str:
     return owner.name or "(none)"
 
 
+class Comparison(NamedTuple):
+    jobs: int
+    wait_s: float
+    like_wait_s: float
+    ratio: float
+
+    @property
+    def few(self) -> bool:
+        return self.jobs < LEAST_COMPARED_JOBS
+
+
+def comparison_of(owner: OwnerFigures) -> Comparison | None:
+    """Return the one to tell: the wider, if there is one, but that of the finding if starved."""
+    figures = owner.compared_jobs, owner.compared_wait_s, owner.like_wait_s, owner.like_ratio
+    if owner.wider_jobs and owner.verdict != "starved":
+        figures = owner.wider_jobs, owner.wider_wait_s, owner.wider_like_wait_s, owner.wider_ratio
+    jobs, *rest = figures
+    return Comparison(figures[0], *(each or 0 for each in rest)) if jobs else None
+
+
 class Field(NamedTuple):
     header: str  # in a table
     label: str  # on a user's page
@@ -52,15 +73,15 @@ FIELDS = {
     "mean_wait_s": Field("Mean wait", "Mean wait", span),
     "median_wait_s": Field("Median", "Median wait", span),
     "p95_wait_s": Field("95th", "95th percentile wait", span),
+    "still_waiting_mean_s": Field("Mean so far", "Mean wait so far", span),
+    "still_waiting_longest_s": Field("Longest so far", "Longest wait so far", span),
+    "waited_s": Field("Hours waited", "Hours waited", hours),
     "like_ratio": Field("Vs like", "Against like jobs", times),
     "wider_ratio": Field("Vs roughly like", "Against roughly like jobs", times),
     "mean_bounded_slowdown": Field("Slowdown", "Mean slowdown", amount),
     "normalised_wait": Field("Wait per CPU h", "Hours waited per CPU hour", amount),
     "limit_used": Field("Time used", "Time limit used", percent),
     "memory_used": Field("Memory used", "Memory request used", percent),
-    "still_waiting_mean_s": Field("Mean so far", "Mean wait so far", span),
-    "still_waiting_longest_s": Field("Longest so far", "Longest wait so far", span),
-    "waited_s": Field("Hours waited", "Hours waited", hours),
     "at_own_limit": Field("At own limit", "Wait at their own limit", percent),
     "at_shared_limit": Field("At shared limit", "Wait at a shared limit", percent),
     "behind_own": Field("Behind own", "Wait behind own jobs", percent),
@@ -148,4 +169,6 @@ def usage_in_words(weighted: bool) -> str:
 
 def terms_of(fields: set[str], weighted: bool) -> list[str]:
     usage = usage_in_words(weighted)
+    if "wider_ratio" in fields:
+        fields = fields | {"like_ratio"}
     return list(dict.fromkeys(t.format(usage=usage) for f, t in TERMS.items() if f in fields))

@@ -7,7 +7,13 @@ from slurm_advisor.analysis.fairness.impact import Moves
 from slurm_advisor.analysis.fairness.like import LEAST_COMPARED_JOBS
 from slurm_advisor.analysis.fairness.owner_figures import OwnerFigures
 from slurm_advisor.cli.reports.blocks import Remark
-from slurm_advisor.cli.reports.fairness_terms import amount, name_of, percent, usage_in_words
+from slurm_advisor.cli.reports.fairness_terms import (
+    amount,
+    comparison_of,
+    name_of,
+    percent,
+    usage_in_words,
+)
 from slurm_advisor.cli.reports.terminal import counted
 from slurm_advisor.cli.reports.text import span
 
@@ -35,7 +41,7 @@ def about_user(user: OwnerFigures, audit: Audit) -> list[Remark]:
     found = [Remark(_how_they_fared(user), user.verdict == "starved")]
     if user.verdict == "hog":
         found.append(Remark(_verdict(name_of(user), user, audit), True))
-    if user.wider_jobs:
+    if user.wider_jobs and user.verdict != "starved":
         have = f"only {user.compared_jobs:,}" if user.compared_jobs else "none"
         if user.compared_jobs >= max(LEAST_COMPARED_JOBS, user.comparable_jobs / 2):
             have = f"{user.compared_jobs:,}, and not those that waited longest,"
@@ -96,9 +102,9 @@ def _how_they_fared(user: OwnerFigures) -> str:
     elif user.jobs:
         fared = f"started {counted(user.jobs, 'job')}, with no wait recorded"
     elif stuck:
-        likes = "roughly like" if user.wider_jobs else "like"
-        if (like_s := user.wider_like_wait_s if user.wider_jobs else user.like_wait_s) is not None:
-            stuck += f", while {likes} jobs of others waited {span(like_s)}"
+        if compared := comparison_of(user):
+            likes = "like" if compared.jobs == user.compared_jobs else "roughly like"
+            stuck += f", while {likes} jobs of others waited {span(compared.like_wait_s)}"
         return f"{name_of(user)} got no job started, and had {stuck}."
     elif user.cpu_hours:
         fared = "started no job in the period, and only ran what had begun before it"
@@ -115,30 +121,25 @@ def _compared(user: OwnerFigures) -> str:
         cause = ", mostly at a shared limit"
     if user.verdict == "starved":
         return f"{_STARVED}{cause}: {_against(user)}"
-    if (ratio := user.wider_ratio or user.like_ratio) is None:
+    if not (compared := comparison_of(user)):
         return (
             f"waited {span(user.mean_wait_s or 0)} on average over {counted(user.jobs, 'job')}"
             f"{cause}, with no job of others to compare with"
         )
-    low, high = _USUAL_RATIOS
+    (low, high), ratio = _USUAL_RATIOS, compared.ratio
     how = "less than" if ratio < low else "longer than" if ratio > high else "about as long as"
     likes = "like jobs"
     if user.wider_ignores:
         likes = f"roughly like jobs (of any {' or '.join(user.wider_ignores.rsplit(', ', 1))})"
-    few = ", too few to judge by" * ((user.wider_jobs or user.compared_jobs) < LEAST_COMPARED_JOBS)
-    against = _against(user, wider=bool(user.wider_jobs))
-    return f"waited {how} others with {likes}{cause}: {against}{few}"
+    few = ", too few to judge by" * compared.few
+    return f"waited {how} others with {likes}{cause}: {_against(user)}{few}"
 
 
-def _against(owner: OwnerFigures, *, wider: bool = False) -> str:
-    count, own_s, like_s = owner.compared_jobs, owner.compared_wait_s, owner.like_wait_s
-    if wider:
-        count, own_s, like_s = owner.wider_jobs or 0, owner.wider_wait_s, owner.wider_like_wait_s
+def _against(owner: OwnerFigures) -> str:
+    count, own_s, like_s, _ = comparison_of(owner) or (0, 0, 0, 0)
     some = f"{count:,} of " * (count < owner.comparable_jobs)
-    return (
-        f"{span(own_s or 0)} against {span(like_s or 0)}, "
-        f"on average over {some}{counted(owner.comparable_jobs, 'job')}"
-    )
+    jobs = counted(owner.comparable_jobs, "job")
+    return f"{span(own_s)} against {span(like_s)}, on average over {some}{jobs}"
 
 
 def _still_waiting(users: Sequence[OwnerFigures]) -> str:
