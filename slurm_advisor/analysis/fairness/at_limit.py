@@ -102,16 +102,17 @@ def _limits(jobs: PeriodRuns, cluster: Cluster, billing: Floats) -> Iterator[Lim
 
     history, counters = jobs.history, Counters(cluster)
     amounts = _amounts(jobs, billing)
+    names = list(amounts)
+    codes = {name: at for at, name in enumerate(names, 1)}  # as amounts, they tell what a cap is on
     owners = (jobs.users, jobs.accounts, Names.of(history["qos"]), jobs.partitions)
     under: dict[tuple[int, str, bool], list[Ints]] = defaultdict(list)
     everyone = np.arange(len(jobs.cpus))
     for rows in grouped(everyone, alike(*(each.of_job for each in owners))[1]):
         user, account, qos, partition = (each.names[each.of_job[rows[0]]] for each in owners)
-        for name in amounts:
-            # A limit is shared if it would bind a stranger of the same account and QOS too.
-            shared = counters.limit_uses("\0", account, qos, partition, {name: 1})
-            for use in counters.limit_uses(user, account, qos, partition, {name: 1}):
-                under[use[0], name, use not in shared].append(rows)
+        # A limit is shared if it would bind a stranger of the same account and QOS too.
+        shared = counters.limit_uses("\0", account, qos, partition, codes)
+        for use in counters.limit_uses(user, account, qos, partition, codes):
+            under[use[0], names[use[1] - 1], use not in shared].append(rows)
     for (lane, name, own), parts in under.items():
         of_minutes = lane in counters.minute_limits
         unit = _PLAIN.get(name, f"of {name}")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from math import nan
 from typing import NamedTuple
 
@@ -22,8 +23,9 @@ class AccountTree:
     def __init__(self, cluster: Cluster) -> None:
         self._associations, self._accounts = cluster.associations, Accounts(cluster)
         self._known = {each.account: each for each in cluster.associations if not each.user}
+        self.path = cache(self._path)
 
-    def path(self, account: str) -> list[str]:
+    def _path(self, account: str) -> list[str]:
         """List the accounts from below the root down to this one."""
         above = [each.account for each in self._accounts.lineage("", account, "")]
         return [name for name in dict.fromkeys([account, *above]) if name != ROOT][::-1]
@@ -33,6 +35,8 @@ class AccountTree:
 
     def grants(self) -> list[Grant]:
         """Give each association the product of its parts among siblings, up to the root."""
+        if not any(each.user for each in self._associations):
+            return []  # a few accounts, named for their limits, say nothing of shares
         below: dict[str, float] = {}
         for each in self._associations:
             for name in (ROOT, *self.path(each.account)) if each.user else ():

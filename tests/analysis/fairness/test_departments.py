@@ -78,6 +78,7 @@ def test_under_fairshare_parent_sub_accounts_compete_a_level_up():
 def test_the_command_rolls_up_and_hides_parents_names_too(tmp_path):
     tree = [Association("science", parent="root"), Association("climate", parent="root")]
     tree += [Association(name, parent="science") for name in ("physics", "biology", "chemistry")]
+    tree.append(Association("climate", "u03"))
     site = Cluster("c", (Node("n1", 64),), (Partition("batch", ("n1",)),), associations=tuple(tree))
     (tmp_path / "site.toml").write_text(cluster_toml(site, {}))
     runs = month(0, jobs=200)
@@ -97,17 +98,17 @@ def test_the_command_rolls_up_and_hides_parents_names_too(tmp_path):
 
 
 def test_a_gpu_group_is_a_hog_by_its_billing():
-    tree = [Association(name, parent="root") for name in "abcde"] + [
-        Association("ml", "", "", "root")
-    ]
+    names = [*"abcde", "ml"]
+    tree = [Association(name, parent="root") for name in names]
+    tree += [Association(name, name) for name in names]
     runs = [run(name, 0, 0, HOUR, 4, account=name, billing=4) for name in "abcde"] * 4
-    runs.append(run("gpu", 0, 0, HOUR, 10, account="ml", gpus=4, billing=250))
+    runs.append(run("ml", 0, 0, HOUR, 10, account="ml", gpus=4, billing=250))
     found = audit_of(runs, associations=tuple(tree))
     ml = found.accounts[0]
     assert (ml.name, ml.verdict, ml.charged_hours) == ("ml", "hog", 250)
     assert (ml.share_used, ml.share_cpu) == approx((250 / 330, 10 / 90))
     said = "Account ml used 76% of all that Slurm charged (11% of the CPU time), against 17%"
-    assert findings(found, {})[0].text.startswith(said)
+    assert findings(found, {})[1].text.startswith(said)
 
 
 def test_charges_follow_the_weights_and_the_usage_factor():
