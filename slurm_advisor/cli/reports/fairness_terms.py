@@ -143,7 +143,7 @@ TERMS = {
     "behind_others": _BEHIND,
     "waited_s": (
         "Hours waited: by all their jobs within the period, also those still waiting or cancelled. "
-        "Empty nodes: nothing ran on any node that the job could use."
+        "Behind nobody: no job is known to have run on nodes that theirs could use."
     ),
     "gpu_utilization": _IDLE,
     "idle_gpu_hours": _IDLE,

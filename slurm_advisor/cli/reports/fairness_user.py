@@ -45,7 +45,7 @@ def user_blocks(user: OwnerFigures, audit: Audit, ticks: Sequence[str]) -> Itera
             *((name or "(none)", part) for name, part in user.behind),
             ("Own jobs", user.behind_own),
             ("Others", user.behind_others - sum(part for _, part in user.behind)),
-            ("Empty nodes", 1 - user.behind_own - user.behind_others - sum(at_limits)),
+            ("Nobody", 1 - user.behind_own - user.behind_others - sum(at_limits)),
         ]
         bars = [Bar(name, (part,), percent(part)) for name, part in parts if part >= 0.005]
         yield Bars("What their jobs waited behind", bars, full=1)

@@ -82,16 +82,16 @@ def _verdict(who: str, owner: OwnerFigures, audit: Audit) -> str:
         return f"{who} {_STARVED}: {_against(owner)}."
     due = percent(owner.share_due or 0)
     due = f"{due} granted among those with jobs" if audit.has_grants else f"an equal share of {due}"
-    cost = "Nobody else waited behind them."
+    cost = " Nobody else waited behind them." * (audit.whole.mean_wait_s is not None)
     if owner.others_behind:
-        cost = f"{percent(owner.others_behind)} of everyone else's waiting was behind their jobs."
+        cost = f" {percent(owner.others_behind)} of everyone else's waiting was behind their jobs."
     used = f"{percent(owner.share_used or 0)} of the CPU time"
     if audit.weighted:
         used = (
             f"{percent(owner.share_used or 0)} of all {usage_in_words(True)} "
             f"({percent(owner.share_cpu or 0)} of the CPU time)"
         )
-    return f"{who} used {used}, against {due}. {cost}"
+    return f"{who} used {used}, against {due}.{cost}"
 
 
 def _how_they_fared(user: OwnerFigures) -> str:

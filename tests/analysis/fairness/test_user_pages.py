@@ -13,9 +13,9 @@ from slurm_advisor.cli.report import command
 from slurm_advisor.cli.report_input import from_files
 from slurm_advisor.cli.reports.fairness import fairness_page
 from slurm_advisor.cli.reports.findings import about_user, findings
-from slurm_advisor.model.history import Run
+from slurm_advisor.model.history import UNKNOWN, Run
 from tests.support.audits import HOUR, audit_of, pending, run, said_of, users_of
-from tests.support.histories import MONDAY_S
+from tests.support.histories import MONDAY_S, month
 
 MASON = "sacct/mason-2017-usage-converted.sacct.gz"
 PEERS = [run(name, 0, HOUR, 60, limit_s=HOUR) for name in "xyz"]
@@ -165,3 +165,24 @@ def test_shards_and_waiting_tasks_in_a_dump(tmp_path):
     )
     assert (eve["shard_hours"], eve["still_waiting"]) == (6, 41)
     assert "shards of GPUs" in notes
+
+
+def test_idle_gpus_in_a_dump(tmp_path):
+    times = "@07:00:00|@07:00:00|@09:00:00"
+    eve, _ = from_dump(
+        tmp_path,
+        "JobID|User|AllocTRES|Submit|Start|End|TRESUsageInTot",
+        f"1|eve|cpu=1,gres/gpu=2|{times}|",
+        f"1.batch||cpu=1,gres/gpu=2|{times}|gres/gpumem=2G,gres/gpuutil=2",
+        f"2|eve|cpu=1,gres/gpu=1|{times}|",
+        f"2.batch||cpu=1,gres/gpu=1|{times}|gres/gpumem=4G,gres/gpuutil=91",
+    )
+    assert (eve["gpu_hours"], eve["idle_gpu_hours"], eve["gpu_memory_mib"]) == (6, 4, 2048)
+    assert eve["gpu_utilization"] == approx(0.31)
+
+
+def test_with_no_waits_recorded_a_hog_is_not_said_to_have_cost_nothing():
+    found = audit_of([each._replace(start_s=UNKNOWN) for each in month(0, hog="greedy")])
+    assert re.fullmatch(
+        r"User greedy used .* an equal share of 6\.2%\.", findings(found, {})[0].text
+    )
