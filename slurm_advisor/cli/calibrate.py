@@ -58,7 +58,7 @@ def command(
     load_settings(config)  # no key bears on Slurm's own order, but a wrong one is still named
     beside = Path(str(trace).removesuffix(".gz") + ".machines")
     check_output(output, filter(None, (trace, beside, cluster, config)))
-    given = read_cluster(cluster) if cluster else None
+    given = read_cluster(cluster, warn) if cluster else None
     read = read_trace(trace, fields=None if fields is None else fields.replace(",", " ").split())
     with compile_notice(), progress("calibrating") as report, blaming(trace):
         found = calibrate(read, given or read.cluster, report)

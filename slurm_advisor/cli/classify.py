@@ -70,7 +70,7 @@ def command(
     if output:
         check_output(output, filter(None, (trace, cluster_path, snapshot_path, config)))
     if trace:
-        cluster = read_cluster(cluster_path) if cluster_path else None
+        cluster = read_cluster(cluster_path, warn) if cluster_path else None
         read = read_trace(trace, fields=fields.replace(",", " ").split() if fields else None)
         cluster = cluster or read.cluster or Cluster("", (), ())
         found = classify(read.history, unfinished_jobs(read.history), cluster)

@@ -23,7 +23,7 @@ _SACCT_TIMEOUT_S = 600  # a month of jobs takes longer than anything that the da
 def from_files(
     path: Path, cluster_path: Path | None, fields: str | None, since: datetime | None = None
 ) -> Subject:
-    cluster = read_cluster(cluster_path) if cluster_path else None
+    cluster = read_cluster(cluster_path, warn) if cluster_path else None
     names = None if fields is None else fields.replace(",", " ").split()
     trace = read_trace(path, fields=names)
     if since:  # in UTC, as a dump's own dates are read
@@ -46,7 +46,7 @@ def from_files(
 def from_slurm(
     since: datetime | None, cluster_path: Path | None, docker: str | None, settings: Settings
 ) -> Subject:
-    cluster = read_cluster(cluster_path) if cluster_path else None
+    cluster = read_cluster(cluster_path, warn) if cluster_path else None
     snapshot = connect(settings, docker=docker).snapshot()
     if not snapshot.cluster.scheduler.accounting:
         raise SlurmError("this cluster has no accounting database; give replay a TRACE")

@@ -58,7 +58,7 @@ def period(since: datetime | None, until: datetime | None, *, last_week: bool, l
 
 
 def from_files(path: Path, cluster_path: Path | None, fields: str | None) -> Records:
-    given = read_cluster(cluster_path) if cluster_path else None
+    given = read_cluster(cluster_path, warn) if cluster_path else None
     trace = read_trace(path, fields=None if fields is None else fields.replace(",", " ").split())
     cluster = given or trace.cluster or Cluster(cluster_name(path), (), ())
     notes = [
@@ -77,7 +77,7 @@ def from_files(path: Path, cluster_path: Path | None, fields: str | None) -> Rec
 def from_slurm(
     scope: Scope, cluster_path: Path | None, docker: str | None, settings: Settings
 ) -> Records:
-    given = read_cluster(cluster_path) if cluster_path else None
+    given = read_cluster(cluster_path, warn) if cluster_path else None
     snapshot = connect(settings, docker=docker).snapshot()
     if not snapshot.cluster.scheduler.accounting:
         raise SlurmError("this cluster has no accounting database; give report a TRACE")

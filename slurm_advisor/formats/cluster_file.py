@@ -1,6 +1,7 @@
 """Read a cluster from a file, whichever format it has."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,13 +14,17 @@ from slurm_advisor.formats.swf import header_cluster, is_swf
 from slurm_advisor.formats.trace import cluster_name
 from slurm_advisor.model.cluster import Cluster
 
+_DOUBTS_SHOWN = 5
 _CONF_LINE = re.compile(r"^[ \t]*(?:\w+[ \t]*=|include\s)", re.IGNORECASE | re.MULTILINE)
 # Only TOML has these, and so a fault elsewhere in the file gets the right complaint.
 _TOML_LINE = re.compile(rf"^[ \t]*(?:\[\[\w+\]\]|\w+[ \t]*=[ \t]*.{FORMAT})", re.MULTILINE)
 
 
-def read_cluster(path: FilePath) -> Cluster:
-    """Read a slurm.conf, a snapshot, our cluster file, an Alea machine list or an SWF header."""
+def read_cluster(path: FilePath, warn: Callable[[str], None] = lambda _: None) -> Cluster:
+    """Read a slurm.conf, a snapshot, our cluster file, an Alea machine list or an SWF header.
+
+    `warn` is told where Slurm would not take a slurm.conf at its word.
+    """
     text = read_text(path)
     if re.match(r"\s*\{", text):
         from slurm_advisor.formats.snapshot_file import load  # pydantic is slow to import
@@ -41,4 +46,9 @@ def read_cluster(path: FilePath) -> Cluster:
             raise InputError(
                 "it is no slurm.conf, snapshot, cluster file, machine list or SWF file"
             )
-    return parse_slurm_conf(Path(path), text)
+    cluster, doubts = parse_slurm_conf(Path(path), text)
+    for doubt in doubts[:_DOUBTS_SHOWN]:
+        warn(doubt)
+    if doubts[_DOUBTS_SHOWN:]:
+        warn(f"{path}: and {len(doubts) - _DOUBTS_SHOWN:,} more warnings")
+    return cluster

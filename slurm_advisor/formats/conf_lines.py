@@ -1,4 +1,4 @@
-"""The syntax of slurm.conf: comments, continued lines, quotes and Include."""
+"""The syntax of slurm.conf: comments, continued lines, escapes, quotes and Include."""
 
 import glob
 import re
@@ -11,15 +11,21 @@ from slurm_advisor.formats.source import read_text
 
 MAX_BYTES = 64 << 20
 MAX_INCLUDES = 1000
-_COMMENT = re.compile(r"(?<!\\)#.*")
+_BEFORE_COMMENT = re.compile(r"(?:[^\\#]++|\\.?)*+")
+_ESCAPE = re.compile(r"\\(.)")
 _INCLUDE = re.compile(r"include\s+(.+)", re.IGNORECASE)
-# A space may follow "=", unless what comes next is another key.
-_PAIR = re.compile(r'\s*(\w+)\s*[+-]?=(?:\s*"([^"]*)"|(?:\s+(?!\w+\s*=))?(\S*))')
+# Spaces may follow "=", so `Features= Weight=2` gives the feature "Weight=2", as it does in Slurm.
+_PAIR = re.compile(r'\s*([\w.]+)\s*[-+*/]?=\s*(?:"([^"]*)"(?!\S)|(\S*))')
 
 
 class ConfLine(NamedTuple):
     place: str  # the file and the line, for messages
     pairs: tuple[tuple[str, str], ...]
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """In lower case. Of a repeated key the last value counts."""
+        return {key.lower(): value for key, value in self.pairs}
 
 
 def conf_lines(path: Path, text: str) -> Iterator[ConfLine]:
@@ -38,7 +44,7 @@ class _Walk:
         for number, line in _joined(text):
             place = f"{path}: line {number}"
             if include := _INCLUDE.fullmatch(line):
-                for inner in self._included(place, include[1].strip('"')):
+                for inner in self._included(place, include[1].strip('"'), chain):
                     if inner.resolve() in chain or len(chain) > 20:
                         raise InputError(f"{place}: {inner} includes itself, or nests too deeply")
                     yield from self.lines(inner, read_text(inner, max_bytes=MAX_BYTES), chain)
@@ -48,13 +54,11 @@ class _Walk:
                 self.cluster_name = pairs[0][1]
             yield ConfLine(place, pairs)
 
-    def _included(self, place: str, name: str) -> list[Path]:
-        """Look beside slurm.conf first, since it may be a copy of another machine's."""
-        named = Path(name.replace("%c", self.cluster_name).replace("\0", ""))
-        tails = [Path(*named.parts[start:]) for start in range(1, len(named.parts))]
-        for choice in [*tails, named] if named.is_absolute() else [named]:
-            matches = sorted(glob.glob(str(choice), root_dir=self.folder))  # noqa: PTH207
-            found = [path for match in matches if (path := self.folder / match).is_file()]
+    def _included(self, place: str, name: str, chain: tuple[Path, ...]) -> list[Path]:
+        named = Path(name.replace("%c", self.cluster_name.lower()).replace("\0", ""))
+        for choice in self._choices(named, chain):
+            matches = sorted(glob.glob(glob.escape(str(choice)).replace("[*]", "*")))  # noqa: PTH207
+            found = [path for path in map(Path, matches) if path.is_file()]
             self.includes += len(found)
             if self.includes > MAX_INCLUDES:
                 raise InputError(f"{place}: more than the limit of {MAX_INCLUDES:,} included files")
@@ -64,14 +68,23 @@ class _Walk:
             return []
         raise InputError(f"{place}: cannot find the included {name[:200]!r}; copy it beside this")
 
+    def _choices(self, named: Path, chain: tuple[Path, ...]) -> list[Path]:
+        """Look beside slurm.conf first, since it may be a copy of another machine's."""
+        if not named.is_absolute():  # older releases start from the file that names it
+            return [self.folder / named, chain[-1].parent / named]
+        tails = [self.folder.joinpath(*named.parts[at:]) for at in range(1, len(named.parts))]
+        copies = [tail for tail in tails if tail.resolve() not in chain]
+        return [named, *copies] if named.is_relative_to(chain[0].parent) else [*copies, named]
+
 
 def _joined(text: str) -> Iterator[tuple[int, str]]:
     pieces: list[str] = []
     for number, raw in enumerate([*text.split("\n"), ""], 1):
-        line = _COMMENT.sub("", raw).rstrip()
-        pieces.append(line.removesuffix("\\"))
-        if not line.endswith("\\"):
-            if whole := "".join(pieces).replace("\\#", "#").strip():
+        line = kept[0].rstrip() if (kept := _BEFORE_COMMENT.match(raw)) else ""
+        goes_on = (len(line) - len(line.rstrip("\\"))) % 2
+        pieces.append(line[:-1] if goes_on else line)
+        if not goes_on:
+            if whole := _ESCAPE.sub(r"\1", "".join(pieces)).strip():
                 yield number - len(pieces) + 1, whole
             pieces = []
 

@@ -9,7 +9,7 @@ from slurm_advisor.formats.tres import NOTHING, parse_count
 
 _REMARK = re.compile(r"\([^()]*\)")  # sockets, indexes, or the type "(null)"
 _COUNTED = re.compile(r"\(CNT:(\w+)[^()]*\)")
-_COUNT = re.compile(r"\d+(?:\.\d+)?[KMGTP]?", re.ASCII | re.IGNORECASE)
+_COUNT = re.compile(r"(\d+(?:\.\d+)?)(?:([KMGTP])(I?B)?)?", re.ASCII | re.IGNORECASE)
 _SHARED_DETAIL = re.compile(r"(?:shard|mps)(?:[^,()]|\(null\))*\((?!null)([^()]*)\)")
 SHARED = ("shard", "mps")  # parts of a GPU
 
@@ -27,6 +27,14 @@ def parse_gres(text: str) -> tuple[Gres, ...]:
         return ()
     bare = _REMARK.sub("", _COUNTED.sub(r":\1", text.strip()))
     return tuple(_parse_entry(entry) for entry in bare.split(",") if entry)
+
+
+def parse_amount(text: str) -> int:
+    """Read 12 or 4K. K and KiB are 1,024, and KB is 1,000."""
+    match = _COUNT.fullmatch(text)
+    if match and (match[3] or "").upper() == "B":
+        return int(parse_count(match[1]) * 1000 ** " KMGTP".index(match[2].upper()))
+    return parse_count(text)
 
 
 def count_gpus(text: str) -> int:
@@ -61,7 +69,7 @@ def shared_gpus(text: str) -> tuple[int, ...]:
 def _parse_entry(entry: str) -> Gres:
     name, *parts = re.split("[:=]", re.sub("^gres[:/]", "", entry.strip()))
     parts = [part for part in parts if part not in ("", "no_consume")]
-    amount = parse_count(parts.pop()) if parts and _COUNT.fullmatch(parts[-1]) else 1
+    amount = parse_amount(parts.pop()) if parts and _COUNT.fullmatch(parts[-1]) else 1
     if not name or len(parts) > 1 or "(" in entry or ")" in entry:
         raise ValueError(f"{entry[:40]!r} is not a generic resource")
     return Gres(name, parts[0] if parts else "", amount)

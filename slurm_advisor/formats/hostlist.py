@@ -37,6 +37,13 @@ def fold(names: Iterable[str]) -> str:
         return ",".join(listed)
 
 
+def node_order(name: str) -> str:
+    """Return the key by which slurmctld sorts nodes: n01, n010, n02, n1, n2, n10."""
+    return re.sub(
+        "[0-9]+", lambda run: f"{run[0]}\0" if run[0] < "1" else f"1{len(run[0]):04}{run[0]}", name
+    )
+
+
 def _expand_entry(entry: str, room: int) -> list[str]:
     pieces = _BRACKETS.split(entry)
     brackets = [[_parse_range(part) for part in piece.split(",")] for piece in pieces[1::2]]

@@ -7,9 +7,9 @@ from dataclasses import replace
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.ceilings import MAX_NODES
 from slurm_advisor.formats.conf_lines import conf_lines
+from slurm_advisor.formats.conf_nodes import node_of
 from slurm_advisor.formats.hostlist import expand, fold
 from slurm_advisor.formats.partition_changes import FLAG, parse_partition_line, with_partition
-from slurm_advisor.formats.slurm_conf import parse_slurm_conf
 from slurm_advisor.model.cluster import Cluster
 
 _CPU_KEYS = ("cpus", "sockets", "corespersocket", "threadspercore")
@@ -77,7 +77,7 @@ def _with_node_line(cluster: Cluster, line: str) -> Cluster:
     keys = {key.lower(): value for key, value in pairs}
     if kind.lower() == "downnodes" or keys.get("state", "").lower() in ("down", "future"):
         return _without(cluster, _known(cluster, names))
-    return _with_nodes(cluster, line, keys)
+    return _with_nodes(cluster, names, keys)
 
 
 def _known(cluster: Cluster, names: str, removed: Collection[str] = ()) -> set[str]:
@@ -101,23 +101,28 @@ def _without(cluster: Cluster, gone: set[str]) -> Cluster:
     return replace(cluster, nodes=nodes, partitions=partitions)
 
 
-def _with_nodes(cluster: Cluster, line: str, keys: Mapping[str, str]) -> Cluster:
+def _with_nodes(cluster: Cluster, names: str, keys: Mapping[str, str]) -> Cluster:
     """A known node changes in the keys given. A new one joins the default and whole partitions."""
     nodes = {node.name: node for node in cluster.nodes}
     sized = "cpus" in keys or {"sockets", "corespersocket"} <= keys.keys()
-    given = parse_slurm_conf(FLAG, line).nodes
-    added = tuple(node.name for node in given if node.name not in nodes)
+    hosts = dict.fromkeys(expand(names))
+    if not hosts or names.upper() in ("ALL", "DEFAULT"):
+        raise ValueError("it names no node")
+    added = tuple(name for name in hosts if name not in nodes)
     if added and cluster.nodes[0].pool:
         raise ValueError(f"this cluster is one pool; use NodeName={cluster.nodes[0].name} CPUs=N")
     if not sized and (added or not keys or not keys.keys().isdisjoint(_CPU_KEYS)):
         raise ValueError("give CPUs, or Sockets and CoresPerSocket")
     if len(nodes) + len(added) > MAX_NODES:
         raise ValueError(f"more than the limit of {MAX_NODES:,} nodes")
-    for node in given:
-        if not node.usable:
-            raise ValueError("State should be DOWN to remove nodes, or IDLE")
-        fields = {field: getattr(node, field) for key in keys for field in _FIELDS[key]}
-        nodes[node.name] = replace(nodes.get(node.name, node), **fields)
+    given, corrections = node_of(keys)
+    if corrections:
+        raise ValueError(corrections[0])
+    if not given.usable:
+        raise ValueError("State should be DOWN to remove nodes, or IDLE")
+    fields = {field: getattr(given, field) for key in keys for field in _FIELDS[key]}
+    for name in hosts:
+        nodes[name] = replace(nodes.get(name, given), name=name, **fields)
     default = next((each for each in cluster.partitions if each.default), cluster.partitions[0])
     partitions = tuple(
         replace(each, nodes=each.nodes + added)

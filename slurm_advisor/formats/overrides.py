@@ -1,7 +1,7 @@
 """Changes to a site's setup, as `--set` spells them."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -85,7 +85,9 @@ class Overrides:
         return bool(self.slurm or self.conf or self.whole_line is not None)
 
 
-def parse_overrides(texts: Sequence[str], new_conf: Path | None = None) -> Overrides:
+def parse_overrides(
+    texts: Sequence[str], new_conf: Path | None = None, warn: Callable[[str], None] = lambda _: None
+) -> Overrides:
     slurm: dict[str, str] = {}
     ours: dict[str, Any] = {}
     nodes, limits, whole_line = [], [], None
@@ -108,7 +110,7 @@ def parse_overrides(texts: Sequence[str], new_conf: Path | None = None) -> Overr
         else:
             raise _refusal(key)
     with_config_keys(Settings(), ours)
-    conf = read_cluster(new_conf) if new_conf else None
+    conf = read_cluster(new_conf, warn) if new_conf else None
     said = (*[f"{new_conf} as slurm.conf"] * bool(new_conf), *texts)
     return Overrides(slurm, ours, tuple(nodes), whole_line, said, tuple(limits), conf)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from slurm_advisor.formats.conf_lines import conf_lines
+from slurm_advisor.formats.conf_partitions import partition_of
 from slurm_advisor.formats.durations import parse_limit
 from slurm_advisor.formats.hostlist import expand
-from slurm_advisor.formats.slurm_conf import parse_slurm_conf
 from slurm_advisor.model.cluster import Cluster, Partition
 
 FLAG = Path("--set")
@@ -71,8 +71,7 @@ def parse_partition_line(line: str) -> PartitionLine:
     nodes = keys.pop("nodes", None)
     if nodes is not None and name.upper() == "DEFAULT":
         raise ValueError("name the partition that is to have these nodes")
-    rest = " ".join(f'{key}="{value}"' for key, value in pairs if key.lower() in keys)
-    (read,) = parse_slurm_conf(FLAG, f"PartitionName=p {rest}\nNodeName=n").partitions
+    read = partition_of(name, keys, (), "off")
     if "maxtime" in keys and parse_limit(keys["maxtime"]) == 0:
         raise ValueError("MaxTime should be a time such as 2-0, or UNLIMITED")
     fields = {_FIELDS[key]: getattr(read, _FIELDS[key]) for key in keys}

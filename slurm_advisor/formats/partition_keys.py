@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from slurm_advisor.formats.ceilings import MAX_COUNT
+from slurm_advisor.formats.conf_values import UNLIMITED, number
 from slurm_advisor.formats.tres import parse_weights
 from slurm_advisor.model.cluster import Partition
 from slurm_advisor.model.coverage.site import is_unset
@@ -11,7 +12,10 @@ from slurm_advisor.model.coverage.table import Treatment, rule_for
 
 
 def with_other_keys(partition: Partition, pairs: Mapping[str, str]) -> Partition:
-    """Add its bounds on size, its access lists, and whatever else bears on scheduling."""
+    """Add its bounds on size, its access lists, and whatever else bears on scheduling.
+
+    Slurm ignores a Deny list where there is an Allow list.
+    """
     keys = {key.lower(): value for key, value in pairs.items() if not is_unset(value)}
 
     def names(key: str) -> tuple[str, ...]:
@@ -22,21 +26,16 @@ def with_other_keys(partition: Partition, pairs: Mapping[str, str]) -> Partition
         min_nodes=_count(keys, "MinNodes") or 0,
         max_nodes=_count(keys, "MaxNodes"),
         allow_accounts=names("allowaccounts"),
-        deny_accounts=names("denyaccounts"),
+        deny_accounts=() if names("allowaccounts") else names("denyaccounts"),
         allow_qos=names("allowqos"),
-        deny_qos=names("denyqos"),
+        deny_qos=() if names("allowqos") else names("denyqos"),
         billing_weights=parse_weights("TRESBillingWeights", keys.get("tresbillingweights", "")),
         settings=tuple(sorted(pair for pair in pairs.items() if _bears_on_scheduling(*pair))),
     )
 
 
 def _count(keys: Mapping[str, str], key: str) -> int | None:
-    if (text := keys.get(key.lower())) is None:
-        return None
-    digits, scale = (text[:-1], 1024) if text.endswith(("k", "K")) else (text, 1)
-    if not digits.isdecimal() or len(digits) > 18:
-        raise ValueError(f"{key} should be a whole number, not {text[:40]!r}")
-    return min(int(digits) * scale, MAX_COUNT)
+    return min(number(keys, key, 0, UNLIMITED), MAX_COUNT) if key.lower() in keys else None
 
 
 def _bears_on_scheduling(key: str, value: str) -> bool:

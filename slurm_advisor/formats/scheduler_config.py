@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from slurm_advisor.formats.durations import parse_limit
+from slurm_advisor.formats.conf_values import UNLIMITED, YES, number, whole_minutes_s
 from slurm_advisor.formats.tres import NOTHING, parse_weights
 from slurm_advisor.model.cluster import Scheduler
 from slurm_advisor.model.coverage.site import is_listed
@@ -75,7 +75,7 @@ def scheduler_from_config(pairs: Mapping[str, str]) -> Scheduler:
         whole_nodes=linear,
         whole_cores=any(unit in ("cr_core", "cr_socket") for unit in _units(consumed)),
         multifactor=_plugin(config.get("prioritytype", "multifactor")) != "basic",
-        favor_small=config.get("priorityfavorsmall", "no") in ("yes", "true", "1"),
+        favor_small=config.get("priorityfavorsmall", "no") in YES,
         site_factor_plugin=_plugin(config.get("prioritysitefactorplugin", "")),
         accounting=_plugin(config.get("accountingstoragetype", "")) == "slurmdbd",
         enforces_limits=not enforced.keys().isdisjoint({"limits", "safe", "all", "2"}),
@@ -101,16 +101,9 @@ def _numbers(config: Mapping[str, str], parameters: Mapping[str, str]) -> dict[s
     if parameters.get("sched_interval") == "-1":  # the main scheduler is off
         numbers["sched_interval_s"] = -1
     for key, field in WEIGHTS.items():
-        value = config.get(key.lower(), "0")
-        if not value.isdecimal() or int(value) >= 2**32:
-            raise ValueError(f"{key}={value[:40]} is not a weight")
-        numbers[field] = int(value)
+        numbers[field] = number(config, key, 0, UNLIMITED)
     for key, field in PERIODS.items():
-        try:
-            seconds = parse_limit(config.get(key.lower(), ""))
-        except ValueError as error:
-            raise ValueError(f"{key}: {error}") from None
-        if seconds is not None:
+        if (seconds := whole_minutes_s(config, key)) is not None:
             numbers[field] = seconds
     return numbers
 

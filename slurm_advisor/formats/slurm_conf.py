@@ -1,194 +1,194 @@
-"""A cluster's nodes, partitions and settings, from its slurm.conf."""
+"""A cluster's nodes, partitions and settings, from its slurm.conf and the files beside it."""
 
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from slurm_advisor.errors import InputError
-from slurm_advisor.formats.ceilings import MAX_COUNT, MAX_DURATION_S, MAX_MEMORY_MIB, MAX_NODES
+from slurm_advisor.formats.ceilings import MAX_NODES
 from slurm_advisor.formats.conf_lines import ConfLine, conf_lines
-from slurm_advisor.formats.durations import parse_limit
-from slurm_advisor.formats.gres import count_gpus, counted_apart, gpu_types
-from slurm_advisor.formats.hostlist import expand
+from slurm_advisor.formats.conf_nodes import COUNTED_GRES, in_state, node_of, state_of
+from slurm_advisor.formats.conf_partitions import NOT_INHERITED, partition_of
+from slurm_advisor.formats.conf_values import UNLIMITED, Keys, number
+from slurm_advisor.formats.gres_conf import with_gres_conf
+from slurm_advisor.formats.hostlist import expand, node_order
 from slurm_advisor.formats.machines import one_partition
-from slurm_advisor.formats.partition_keys import with_other_keys
 from slurm_advisor.formats.scheduler_config import scheduler_from_config, scheduling_keys
 from slurm_advisor.formats.topology_conf import topology_beside
+from slurm_advisor.formats.topology_yaml import read_topology_yaml, with_places
 from slurm_advisor.model.cluster import Cluster, License, Node, Partition
+from slurm_advisor.model.dynamic_nodes import DYNAMIC
+from slurm_advisor.model.switches import nodes_below, with_topology_plugin
 
-Keys = dict[str, str]  # in lower case
-_SYNONYMS = {"procs": "cpus", "feature": "features", "shared": "oversubscribe"}
-_USABLE_STATES = ("unknown", "idle", "cloud", "")
+_FUNCTION = re.compile(r"(\w+)\{(.*)\}")  # in a host list
 
 
-def parse_slurm_conf(path: Path, text: str) -> Cluster:
+def parse_slurm_conf(path: Path, text: str) -> tuple[Cluster, list[str]]:
+    """Return the cluster, and a warning for each place where Slurm departs from the text."""
     site = _Site()
     for line in conf_lines(path, text):
-        try:
+        with _at(line.place):
             site.add(line)
-        except ValueError as error:
-            raise InputError(f"{line.place}: {error}") from None
-    if not site.nodes:
-        raise InputError(f"{path}: it has no NodeName line, so the cluster's size is unknown")
-    settings = {key.lower(): value for key, value in site.settings.values()}
-    spelled = dict(site.settings.values())
-    try:
+    nodes = site.nodes()
+    with _at(path):
+        is_growing = number(site.settings, "MaxNodeCount", 0, UNLIMITED) > len(nodes)
+        if not nodes:
+            raise ValueError(
+                "it has only dynamic nodes, and does not list them; give a snapshot instead"
+                if is_growing
+                else "it has no NodeName line, so the cluster's size is unknown"
+            )
+        spelled = site.spelled(site.settings)
         scheduler = scheduler_from_config(spelled)
-        licenses = _licenses(settings.get("licenses", ""))
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from None
-    partitions = []
-    for place, keys in site.partitions.values():
-        try:
-            partition = _partition(keys, site.members(keys), scheduler.preempt_mode)
-            as_spelled = {site.spellings.get(key, key): value for key, value in keys.items()}
-            partitions.append(with_other_keys(partition, as_spelled))
-        except ValueError as error:
-            raise InputError(f"{place}: {error}") from None
-    nodes = [
-        replace(node, state="down", usable=False) if name in site.down else node
-        for name, node in site.nodes.items()
-    ]
-    cluster = one_partition(settings.get("clustername", "").lower() or "cluster", nodes)
-    return replace(
-        cluster,
-        partitions=tuple(partitions) or cluster.partitions,
-        scheduler=scheduler,
-        licenses=licenses,
-        config=scheduling_keys(spelled),
-        switches=topology_beside(path, site.nodes),
+        licenses = _licenses(site.settings.get("licenses", ""))
+    nodes, gres_doubts = with_gres_conf(path.with_name("gres.conf"), nodes)
+    cluster = one_partition(site.settings.get("clustername", "").lower() or "cluster", nodes)
+    cluster = replace(
+        cluster, scheduler=scheduler, licenses=licenses, config=scheduling_keys(spelled)
     )
+    cluster = _with_topology(cluster, path, site.places)
+    partitions = site.partitions(cluster, is_growing) or cluster.partitions
+    return replace(cluster, partitions=partitions), [*site.doubts, *gres_doubts]
+
+
+@contextmanager
+def _at(place: object) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 class _Site:
-    """What the lines so far have defined."""
+    """The file's lines by kind, each with the DEFAULT lines above it filled in."""
 
     def __init__(self) -> None:
-        self.settings: dict[str, tuple[str, str]] = {}
-        self.nodes: dict[str, Node] = {}
-        self.partitions: dict[str, tuple[str, Keys]] = {}
-        self.down: set[str] = set()
-        self.spellings: dict[str, str] = {}
+        self.settings: dict[str, str] = {}
+        self.places: dict[str, str] = {}  # each node's Topology
+        self.doubts: list[str] = []
+        self._lines: dict[str, list[tuple[str, Keys]]] = {
+            kind: [] for kind in ("nodename", "partitionname", "downnodes")
+        }
         self._sets: dict[str, Keys] = {}
-        self._defaults: dict[str, Keys] = {"nodename": {}, "partitionname": {}}
+        self._defaults: dict[str, dict[str, str]] = {"nodename": {}, "partitionname": {}}
+        self._spellings: dict[str, str] = {}
 
     def add(self, line: ConfLine) -> None:
-        keys = {_SYNONYMS.get(key.lower(), key.lower()): value for key, value in line.pairs}
-        kind, name = line.pairs[0][0].lower(), line.pairs[0][1]
-        self.spellings |= {key.lower(): key for key, _ in line.pairs}
+        keys, kind = line.keys, line.pairs[0][0].lower()
+        self._spellings |= {key.lower(): key for key, _ in line.pairs}
         if "cputot" in keys:
             raise ValueError("this is from `scontrol show node`; give slurm.conf or a snapshot")
-        if kind == "nodename" and not keys.keys().isdisjoint(("name", "file", "autodetect")):
-            raise ValueError("this is from gres.conf; give slurm.conf")
+        if kind in ("name", "autodetect") or (
+            kind == "nodename" and not keys.keys().isdisjoint(("name", "file", "autodetect"))
+        ):
+            raise ValueError("this is from gres.conf; give the slurm.conf beside it")
         if kind == "switchname":
             raise ValueError("this is from topology.conf; give the slurm.conf beside it")
-        if kind in self._defaults and name.upper() == "DEFAULT":
-            self._defaults[kind] |= keys
-        elif kind == "nodename":
-            self._add_nodes(name, self._defaults[kind] | keys)
-        elif kind == "partitionname":
-            self.partitions[name] = line.place, self._defaults[kind] | keys
+        if kind in self._lines and sum(key.lower() == kind for key, _ in line.pairs) > 1:
+            raise ValueError(f"it has {line.pairs[0][0]} twice; is there a stray backslash?")
+        defaults = self._defaults.get(kind, {})
+        if kind in self._defaults and keys[kind].upper() == "DEFAULT":
+            defaults |= {key: value for key, value in keys.items() if key not in NOT_INHERITED}
+        elif kind in self._lines:
+            if "features" in keys:  # it overrides a default in the other spelling too
+                defaults = {key: value for key, value in defaults.items() if key != "feature"}
+            self._lines[kind].append((line.place, defaults | keys))
         elif kind == "nodeset":
-            self._sets[name] = keys
-        elif kind == "downnodes":
-            if keys.get("state", "down").lower() not in _USABLE_STATES:
-                self.down.update(expand(name))
+            self._sets[keys[kind]] = keys
         elif kind != "frontendname":
-            self.settings |= {key.lower(): (key, value) for key, value in line.pairs}
+            self.settings |= keys
 
-    def _add_nodes(self, names: str, keys: Keys) -> None:
-        hosts, shape = expand(names), _node(keys)
-        if len(self.nodes) + len(hosts) > MAX_NODES:
-            raise ValueError(f"more than the limit of {MAX_NODES:,} nodes")
-        for host in hosts:
-            if host in self.nodes:
-                raise ValueError(f"node {host[:40]!r} is defined twice")
-            self.nodes[host] = replace(shape, name=host)
+    def spelled(self, keys: Keys) -> dict[str, str]:
+        return {self._spellings[key]: value for key, value in keys.items()}
 
-    def members(self, keys: Keys) -> tuple[str, ...]:
-        """List a partition's nodes, in the order in which they were defined."""
-        names = set(expand(keys.get("nodes", "")))
-        for name in names & self._sets.keys():
-            node_set = self._sets[name]
-            names.remove(name)
-            names.update(expand(node_set.get("nodes", "")))
-            feature = node_set.get("features")
-            names.update(node.name for node in self.nodes.values() if feature in node.features)
+    def nodes(self) -> list[Node]:
+        """In slurmctld's order, which is by name."""
+        nodes: dict[str, Node] = {}
+        gres_types = self._gres_types()
+        for place, keys in self._lines["nodename"]:
+            with _at(place):
+                hosts, (shape, corrections) = expand(keys["nodename"]), node_of(keys, gres_types)
+                if len(nodes) + len(hosts) > MAX_NODES:
+                    raise ValueError(f"more than the limit of {MAX_NODES:,} nodes")
+                for host in hosts:
+                    if host in nodes:
+                        raise ValueError(f"node {host[:40]!r} is defined twice")
+                    nodes[host] = replace(shape, name=host)
+            self.doubts += (f"{place}: {correction}" for correction in corrections)
+            if "topology" in keys:
+                self.places |= dict.fromkeys(hosts, keys["topology"])
+        for place, keys in self._lines["downnodes"]:
+            with _at(place):
+                if (word := keys.get("state", "down")).lower() != "unknown":
+                    state, hosts = state_of(word), expand(keys["downnodes"])
+                    nodes |= {host: in_state(nodes[host], state) for host in hosts if host in nodes}
+        return [nodes[name] for name in sorted(nodes, key=node_order)]
+
+    def _gres_types(self) -> Collection[str]:
+        """A file that names no controller is only a part, and GresTypes may be in the rest."""
+        if self.settings.keys().isdisjoint(("grestypes", "slurmctldhost", "controlmachine")):
+            return COUNTED_GRES
+        return self.settings.get("grestypes", "").split(",")
+
+    def partitions(self, cluster: Cluster, is_growing: bool) -> tuple[Partition, ...]:
+        partitions: dict[str, Partition] = {}
+        preempt_mode = cluster.scheduler.preempt_mode
+        for place, keys in self._lines["partitionname"]:
+            with _at(place):
+                if (name := keys["partitionname"]) in partitions:
+                    raise ValueError(f"partition {name[:40]!r} is defined twice")
+                members, is_open = self._members(keys.get("nodes", ""), cluster)
+                partition = partition_of(name, self.spelled(keys), members, preempt_mode)
+            if is_open and is_growing:
+                partition = replace(partition, settings=(*partition.settings, DYNAMIC))
+            partitions[name] = partition
+        default = next((each for each in reversed(partitions.values()) if each.default), None)
+        return tuple(replace(each, default=each is default) for each in partitions.values())
+
+    def _members(self, text: str, cluster: Cluster) -> tuple[tuple[str, ...], bool]:
+        """List a partition's nodes, and say whether a node that registers later could join."""
+        names, features = set(expand(text)), set()
+        for name, node_set in self._sets.items():  # in order, since one may name a later one
+            if name in names:
+                names.remove(name)
+                names.update(expand(node_set.get("nodes", "")))
+                features.add(node_set.get("feature", node_set.get("features", "")))
+        for call in [match for name in names if (match := _FUNCTION.fullmatch(name))]:
+            names.remove(call[0])
+            if call[1] == "feature":
+                features.add(call[2])
+            elif call[1] == "switch" and call[2] in (below := nodes_below(cluster.switches)):
+                names |= below[call[2]]
+            else:
+                raise ValueError(f"cannot tell the nodes of {call[0][:40]!r}; give a snapshot")
+        features.discard("")
+        nodes = cluster.nodes
         if any(name.upper() == "ALL" for name in names):
-            return tuple(self.nodes)
-        if unknown := names - self.nodes.keys():
+            return tuple(node.name for node in nodes), True
+        members = tuple(n.name for n in nodes if n.name in names or features & set(n.features))
+        if unknown := names.difference(members):
             raise ValueError(f"no NodeName line defines {min(unknown)[:40]!r}")
-        return tuple(name for name in self.nodes if name in names)
+        return members, bool(features)
 
 
-def _node(keys: Keys) -> Node:
-    threads = _number(keys, "ThreadsPerCore", 1)
-    per_tables = _number(keys, "Boards", 1) * _number(keys, "SocketsPerBoard", 1)
-    cores = _number(keys, "Sockets", per_tables) * _number(keys, "CoresPerSocket", 1)
-    cpus = _number(keys, "CPUs", cores * threads)
-    if cpus == cores and ("sockets" in keys or "corespersocket" in keys):
-        threads = 1  # Slurm then counts cores, not threads
-    listed = len(expand(f"[{keys['cpuspeclist']}]")) if keys.get("cpuspeclist") else 0
-    cpus -= _number(keys, "CoreSpecCount", 0) * threads or listed
-    gres = keys.get("gres", "")
-    if not (0 < cpus <= MAX_COUNT and threads > 0 and count_gpus(gres) <= MAX_COUNT):
-        raise ValueError("the counts of CPUs or GPUs leave no node that could exist")
-    memory = _number(keys, "RealMemory", 0, MAX_MEMORY_MIB)
-    state = keys.get("state", "").lower()
-    return Node(
-        name="",
-        cpus=cpus,
-        memory_mib=max(0, memory - _number(keys, "MemSpecLimit", 0, MAX_MEMORY_MIB)),
-        gpus=count_gpus(gres),
-        gpu_types=gpu_types(gres),
-        gres=counted_apart(gres),
-        threads_per_core=threads,
-        features=tuple(filter(None, keys.get("features", "").split(","))),
-        weight=_number(keys, "Weight", 1, 2**32),
-        state="idle" if state in _USABLE_STATES else state,
-        usable=state in _USABLE_STATES,
-    )
-
-
-def _partition(keys: Keys, nodes: tuple[str, ...], preempt_mode: str) -> Partition:
-    priority = _number(keys, "Priority", 1)
-    sharing, _, ways = keys.get("oversubscribe", "no").lower().partition(":")
-    return Partition(
-        name=keys["partitionname"],
-        nodes=nodes,
-        up=keys.get("state", "up").lower() in ("up", "drain"),
-        default=keys.get("default", "no").lower() in ("yes", "true", "1"),
-        tier=_number(keys, "PriorityTier", priority),
-        job_factor=_number(keys, "PriorityJobFactor", priority),
-        max_time_s=_limit(keys, "MaxTime"),
-        default_time_s=_limit(keys, "DefaultTime"),
-        exclusive=sharing == "exclusive" or keys.get("exclusive", "").lower() == "node",
-        oversubscribed=sharing in ("yes", "force") and ways != "1",
-        qos=keys.get("qos", ""),
-        preempt_mode=keys.get("preemptmode", preempt_mode).lower(),
-    )
+def _with_topology(cluster: Cluster, path: Path, places: Keys) -> Cluster:
+    """A topology.yaml overrides both topology.conf and TopologyPlugin."""
+    names = {node.name for node in cluster.nodes}
+    if (listed := path.with_name("topology.yaml")).is_file():
+        plugin, switches = read_topology_yaml(listed, names, places)
+        return replace(with_topology_plugin(cluster, plugin), switches=switches)
+    if not (switches := topology_beside(path, names)):
+        return cluster
+    with _at(path):
+        return replace(cluster, switches=with_places(switches, "default", places))
 
 
 def _licenses(text: str) -> tuple[License, ...]:
-    entries = (entry.replace("*", ":").partition(":") for entry in text.split(",") if entry)
-    return tuple(
-        License(name, _number({"licenses": total or "1"}, "Licenses", 1, 2**32))
-        for name, _, total in entries
-    )
-
-
-def _number(keys: Keys, key: str, default: int, ceiling: int = MAX_COUNT) -> int:
-    text = keys.get(key.lower())
-    if text is None:
-        return default
-    digits, scale = (text[:-1], 1024) if text.endswith(("k", "K")) else (text, 1)
-    if not digits.isdecimal() or len(digits) > 18 or int(digits) * scale > ceiling:
-        raise ValueError(f"{key} should be a whole number up to {ceiling:,}, not {text[:40]!r}")
-    return int(digits) * scale
-
-
-def _limit(keys: Keys, key: str) -> int | None:
-    try:
-        seconds = parse_limit(keys.get(key.lower(), ""))
-    except ValueError as error:
-        raise ValueError(f"{key}: {error}") from None
-    return seconds if seconds and seconds <= MAX_DURATION_S else None
+    totals: dict[str, int] = {}
+    for entry in filter(None, re.split("[,;]", text)):
+        if not (match := re.fullmatch(r"([^:*=]+)(?:[:*=]([0-9]{1,10}))?", entry)):
+            raise ValueError(f"Licenses: {entry[:40]!r} is not a licence and a count")
+        totals[match[1]] = min(totals.get(match[1], 0) + int(match[2] or 1), UNLIMITED)
+    return tuple(License(name, total) for name, total in totals.items())

@@ -1,14 +1,13 @@
-"""Topologies, from topology.conf, `scontrol show topology` and `scontrol show topoconf`."""
+"""Trees of switches, from topology.conf and `scontrol show topology`."""
 
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import yaml  # type: ignore[import-untyped]
-
 from slurm_advisor.errors import InputError
-from slurm_advisor.formats.conf_lines import conf_lines
+from slurm_advisor.formats.conf_lines import ConfLine, conf_lines
+from slurm_advisor.formats.conf_values import UNLIMITED, number
 from slurm_advisor.formats.hostlist import MAX_HOSTS, expand
 from slurm_advisor.formats.source import FilePath, read_text
 from slurm_advisor.model.cluster import Switch
@@ -46,11 +45,17 @@ def topology_beside(slurm_conf: Path, nodes: Collection[str]) -> tuple[Switch, .
 def parse_topology(path: Path, text: str, nodes: Collection[str] | None) -> tuple[Switch, ...]:
     if _YAML.search(text):
         raise UnmodelledTopologyError(
-            f"{path}: topology.yaml is not modelled; give the output of `scontrol show topology`"
+            f"{path}: this is a topology.yaml; give the output of `scontrol show topology`"
         )
+    return tree_of(path, conf_lines(path, text), nodes)
+
+
+def tree_of(
+    path: Path, lines: Iterable[ConfLine], nodes: Collection[str] | None
+) -> tuple[Switch, ...]:
     switches: dict[str, Switch] = {}
     links = 0
-    for place, pairs in conf_lines(path, text):
+    for place, pairs in lines:
         if pairs[0][0].lower() in _OTHER_KINDS:
             raise UnmodelledTopologyError(f"{place}: only trees of switches are modelled")
         try:
@@ -70,19 +75,6 @@ def parse_topology(path: Path, text: str, nodes: Collection[str] | None) -> tupl
     return tuple(switches.values())
 
 
-def parse_topoconf(text: str) -> dict[str, str]:
-    """Map each topology of topology.yaml that is not flat to its plugin, the default first."""
-    try:
-        return {
-            str(topology["topology"]): str(key)
-            for topology in sorted(yaml.safe_load(text), key=lambda one: not one["cluster_default"])
-            for key, value in topology.items()
-            if value and key not in ("topology", "cluster_default", "flat")
-        }
-    except (yaml.YAMLError, TypeError, KeyError):
-        raise ValueError("it is not a list of topologies") from None
-
-
 def _switch(pairs: Iterable[tuple[str, str]]) -> Switch:
     keys = {}
     for key, value in pairs:
@@ -99,9 +91,7 @@ def _switch(pairs: Iterable[tuple[str, str]]) -> Switch:
         raise ValueError("a switch has either Nodes or Switches, not both")
     if "nodes" not in keys and "switches" not in keys:
         raise ValueError("a switch needs Nodes or Switches")
-    speed = keys.get("linkspeed", "1")
-    if not re.fullmatch(r"[0-9]{1,10}", speed) or int(speed) >= 2**32:
-        raise ValueError(f"LinkSpeed should be a whole number below 2^32, not {speed[:40]!r}")
+    speed = number(keys, "LinkSpeed", 1, UNLIMITED)
     # 1 is what Slurm fills in where none is stated.
-    link_speed = float(speed) if int(speed) > 1 else None
+    link_speed = float(speed) if speed > 1 else None
     return Switch(keys["switchname"], () if children else nodes, children, link_speed)

@@ -18,6 +18,7 @@ from slurm_advisor.replay.policies import site_scheduler
 from slurm_advisor.replay.resubmission import Resubmitted, resubmitted
 from slurm_advisor.replay.since import measured_since
 from slurm_advisor.replay.study import Subject
+from slurm_advisor.scheduler.past_cluster import with_future_nodes_of
 from slurm_advisor.scheduler.record import preempted_runs
 from slurm_advisor.scheduler.workload import Workload, workload_of
 
@@ -114,7 +115,7 @@ def _with_new_conf(today: Cluster, new: Cluster | None) -> Cluster:
     if new is None:
         return today
     return replace(
-        new,
+        with_future_nodes_of(today, new),
         qos=new.qos or today.qos,
         associations=new.associations or today.associations,
         usage_s=today.usage_s,

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from slurm_advisor.advise.triage import why_withheld
 from slurm_advisor.errors import InputError
+from slurm_advisor.formats.hostlist import fold
 from slurm_advisor.formats.infer_cluster import infer_cluster
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import History
@@ -32,6 +33,7 @@ from slurm_advisor.replay.runs import Experiment, Report, RunResult, run_all
 from slurm_advisor.replay.since import EARLIER, measured_since
 from slurm_advisor.replay.unmodelled import Omission, unmodelled_settings
 from slurm_advisor.replay.waiting_causes import WaitingCauses, waiting_causes
+from slurm_advisor.scheduler.past_cluster import with_future_nodes
 from slurm_advisor.scheduler.state import MOST_JOBS
 from slurm_advisor.scheduler.tables import UNLIMITED_S
 from slurm_advisor.scheduler.workload import Workload, workload_of
@@ -107,6 +109,9 @@ def subject_of(
         cluster, cluster_source = infer_cluster(history)
     if not cluster.nodes or not cluster.partitions:
         raise InputError("the cluster has no nodes or no partitions")
+    cluster, future = with_future_nodes(history, cluster)
+    if future:
+        cluster_source += f" Its FUTURE nodes {fold(future)[:100]} are in use, as jobs ran there."
     workload = measured_since(trace.since_s, history, workload_of(history, cluster, trace.since_s))
     skipped = Counter(trace.skipped) + Counter(workload.skipped)
     if not len(workload.jobs):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from slurm_advisor.formats.gres import SHARED
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.coverage.site import options_of, settings_of
+from slurm_advisor.model.dynamic_nodes import takes_dynamic_nodes
 from slurm_advisor.scheduler.resources import Resources
 
 _NAMES_SHOWN = 6
@@ -43,6 +44,16 @@ def _of_partitions(cluster: Cluster) -> Iterator[Omission]:
             "Nodes out of service",
             [n.name for n in nodes if not (n.usable or n.state == "future" or n.name in were_out)],
             "they are up throughout",
+        ),
+        (
+            "FUTURE nodes",
+            [n.name for n in nodes if n.state == "future" and not n.usable],
+            "the history shows no job on them, so they stay out",
+        ),
+        (
+            "Dynamic nodes in partitions",
+            [p.name for p in partitions if takes_dynamic_nodes(p)],
+            "slurm.conf does not list them; a snapshot as --cluster has them",
         ),
         (
             "Reservations",

@@ -1,6 +1,6 @@
 """The cluster as it was over a whole history."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -33,6 +33,39 @@ def throughout(history: History, cluster: Cluster, record_end_s: int) -> Cluster
         for each in _with_draining(history, cluster.outages)
     )
     return replace(cluster, nodes=nodes, reservations=(), outages=outages)
+
+
+def with_future_nodes(history: History, cluster: Cluster) -> tuple[Cluster, list[str]]:
+    """Put into service, and name, the FUTURE nodes that the jobs must have had.
+
+    They are those that ran a job, and those of a partition that ran one and has no others.
+    """
+    # What a cluster file puts out of service has this state too, but stays `usable`.
+    future = {node.name for node in cluster.nodes if node.state == "future" and not node.usable}
+    if not future:
+        return cluster, []
+    ran = history["run_s"] > 0
+    used = {name for text in set(history["node_list"][ran]) for name in _nodes(text)} & future
+    busy = set(history["partition"][ran])
+    needed = [set(each.nodes) for each in cluster.partitions if each.name in busy]
+    for names in (*needed, {node.name for node in cluster.nodes}):
+        if names <= future and names.isdisjoint(used):
+            used |= names
+    return _in_service(cluster, used), sorted(used)
+
+
+def with_future_nodes_of(today: Cluster, new: Cluster) -> Cluster:
+    """Do the same to another slurm.conf, for those of them that it still calls FUTURE."""
+    used = {node.name for node in today.nodes if "future" in node.flags}
+    return _in_service(new, used & {node.name for node in new.nodes if node.state == "future"})
+
+
+def _in_service(cluster: Cluster, names: Collection[str]) -> Cluster:
+    nodes = (
+        replace(node, state="idle", flags=("future",), usable=True) if node.name in names else node
+        for node in cluster.nodes
+    )
+    return replace(cluster, nodes=tuple(nodes))
 
 
 def _with_draining(history: History, outages: Sequence[Outage]) -> Iterator[Outage]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from slurm_advisor.model.cluster import Cluster
+from slurm_advisor.model.dynamic_nodes import takes_dynamic_nodes
 from slurm_advisor.model.history import WHOLE_MEMORY
 from slurm_advisor.model.job import Request
 from slurm_advisor.scheduler.machine import MachineBuilder, NodeCandidates
@@ -17,6 +18,9 @@ REQUEST_COLUMNS = (
 _UNKNOWN_PARTITION = "name a partition that the cluster lacks, and may run in any"
 _NO_CONSTRAINT = "have a constraint or a GPU type that too few nodes meet, and run without it"
 _OTHER_PARTITION = "do not fit their partition, and may run in any"
+_ONLY_DYNAMIC = (
+    "partition {} has only dynamic nodes, which a snapshot lists and slurm.conf does not"
+)
 _LICENSE = re.compile(r"([^,:*|]+)(?:[:*](\d{1,9}))?")
 
 Partitions = tuple[tuple[int, int], ...]
@@ -48,6 +52,10 @@ class Fitter:
         """Take one job's REQUEST_COLUMNS."""
         *asked_for, listed, used = columns
         request, named = _request(*asked_for), self._named(f"{listed},{used}")
+        homes = [self._partitions[index] for index, _ in named]
+        if homes and all(not each.nodes and takes_dynamic_nodes(each) for each in homes):
+            refusal = _ONLY_DYNAMIC.format(homes[0].name)
+            return Fit(self._builder.site(request, named), "", refusal=refusal)
         assumed = (_UNKNOWN_PARTITION,) if used and not named else ()
         own, loose = named or self._anywhere, replace(request, constraint="", gpu_type="")
         for asked, partitions, also in (

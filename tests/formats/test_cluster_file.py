@@ -11,6 +11,7 @@ from slurm_advisor.model.snapshot import Snapshot
 CONF = """\
 ClusterName=north  # a comment
 SlurmctldHost=head
+GresTypes=gpu
 SchedulerParameters=bf_continue,\\
 bf_window=120
 PreemptType=preempt/partition_prio PreemptMode=REQUEUE
@@ -67,7 +68,12 @@ def test_settings(north):
         True,
     )
     assert north.licenses == (License("matlab", 4), License("ansys", 1))
-    assert set(dict(north.config)) == {"SchedulerParameters", "PreemptType", "PreemptMode"}
+    assert set(dict(north.config)) == {
+        "GresTypes",
+        "SchedulerParameters",
+        "PreemptType",
+        "PreemptMode",
+    }
 
 
 def test_a_snapshot_gives_its_cluster(north, tmp_path):
@@ -87,6 +93,11 @@ def test_a_snapshot_gives_its_cluster(north, tmp_path):
         ("NodeName=n1\nPartitionName=p Nodes=n2", "line 2: .*'n2'"),
         ("NodeName=n1 Name=gpu File=/dev/nvidia0", "gres.conf"),
         ("ClusterName=a", "no NodeName"),
+        ("MaxNodeCount=50\nPartitionName=p Nodes=ALL", "only dynamic nodes"),
+        ("NodeName=n1 State=resting", "line 1: 'resting' is no state"),
+        ("NodeName=n1 \\\nNodeName=n2", "line 1: it has NodeName twice"),
+        ("NodeName=n1\nPartitionName=p\nPartitionName=p", "line 3: partition 'p' .* twice"),
+        ("NodeName=n1\nPartitionName=p Default=maybe", "line 2: Default should be YES or NO"),
         ("0 big 999999999 8 1 1024", "line 1: more than"),
         ("hello", "no slurm.conf"),
     ],
@@ -95,3 +106,54 @@ def test_refusals_name_the_place_and_the_cause(tmp_path, text, message):
     (tmp_path / "f").write_text(text)
     with pytest.raises(InputError, match=f"f: .*{message}"):
         read_cluster(tmp_path / "f")
+
+
+def read_with_warnings(folder, conf, gres=None):
+    (folder / "slurm.conf").write_text(conf)
+    if gres is not None:
+        (folder / "gres.conf").write_text(gres)
+    warnings = []
+    return read_cluster(folder / "slurm.conf", warnings.append), "\n".join(warnings)
+
+
+@pytest.mark.parametrize(
+    ("keys", "size", "warning"),
+    [
+        ("CPUs=16 Sockets=2", (2, 0, 0), "line 2: Slurm counts 2 CPUs, not 16"),
+        ("CPUs=4 RealMemroy=900", (4, 0, 0), "realmemroy is no key"),
+        ("RealMemory=900 MemSpecLimit=900", (1, 900, 0), "ignores a MemSpecLimit"),
+        ("Gres=gpu:2", (1, 0, 0), "ignores Gres=gpu:2: GresTypes lacks 'gpu'"),
+    ],
+)
+def test_where_slurm_departs_from_the_text_we_follow_and_warn(tmp_path, keys, size, warning):
+    cluster, warnings = read_with_warnings(tmp_path, f"SlurmctldHost=head\nNodeName=n1 {keys}\n")
+    (node,) = cluster.nodes
+    assert (node.cpus, node.memory_mib, node.gpus) == size
+    assert warning in warnings
+
+
+@pytest.mark.parametrize(
+    ("gres", "usable", "warning"),
+    [
+        ("Name=gpu Type=t4 File=/dev/nvidia[0-1]", [True, True], ""),
+        ("AutoDetect=nvml", [True, True], ""),
+        ("NodeName=g1 Name=gpu Type=t4 File=/dev/nvidia0", [False, True], "1 of the gpu:2"),
+        ("Name=gpu Type=a40 File=/dev/nvidia[0-1]", [False, False], "0 of the gpu:t4:2"),
+        ("AutoDetect=nvml\nName=shard Count=4", [False, False], "4 of the shard:8"),
+        ("AutoDetect=nvml\nNodeName=g2 AutoDetect=off Name=gpu", [True, False], "would not use g2"),
+        ("Name=gpu Type=t4 File=/dev/nvidia[0-3]", [True, True], "4 GPUs, but Slurm uses only"),
+        ("Name=gpu Count=3 File=/dev/nvidia0", [True, True], "gres.conf: line 1: Count is 3"),
+    ],
+)
+def test_gres_conf_can_only_take_nodes_away(tmp_path, gres, usable, warning):
+    cluster, warnings = read_with_warnings(tmp_path, "NodeName=g[1-2] Gres=gpu:t4:2,shard:8", gres)
+    assert [(node.usable, node.gpus) for node in cluster.nodes] == [(each, 2) for each in usable]
+    assert warning in warnings
+    assert bool(warning) == bool(warnings)
+
+
+def test_an_include_with_the_name_of_the_main_file_is_not_taken_for_it(tmp_path):
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "slurm.conf").write_text("NodeName=n1 CPUs=3\n")
+    cluster, _ = read_with_warnings(tmp_path / "etc", f"Include {tmp_path}/slurm.conf\n")
+    assert cluster.nodes[0].cpus == 3

@@ -81,7 +81,7 @@ def test_an_edit_in_slurms_words_reaches_the_model(site, tmp_path):
             "WeightAeg",
             "unknown key 'PriorityWeightAeg'; did you mean 'PriorityWeightA",
         ),
-        ('Age = "2000"', 'Age = "high"', "PriorityWeightAge=high is not a weight"),
+        ('Age = "2000"', 'Age = "high"', "PriorityWeightAge should be a whole number"),
         ("enforces_limits", "enforce_limits", "unknown key 'scheduler.enforce_limits'"),
         ("version = 1", "version = 2", "version 2 is newer"),
         ("cpus = 8", "", "cpus: is missing"),
@@ -90,7 +90,7 @@ def test_an_edit_in_slurms_words_reaches_the_model(site, tmp_path):
         ('nodes = "g[01-02]"', 'nodes = "g[01-"', "partition 'gpu': nodes: unbalanced brackets"),
         ('nodes = "z[9-10]"', 'nodes = "y1"', "outages[1]: the cluster has no node y1"),
         ("end_s = 1740963600", "end_s = 5", "outages[1]: end_s is before start_s"),
-        ('service = "z9"', 'service = "y1"', "out_of_service: the cluster has no node y1"),
+        ('service = "a1"', 'service = "y1"', "out_of_service: the cluster has no node y1"),
     ],
 )
 def test_a_wrong_edit_is_named(site, tmp_path, old, new, complaint):

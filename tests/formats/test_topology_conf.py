@@ -12,6 +12,7 @@ from slurm_advisor.model.cluster import Switch
 from slurm_advisor.model.history import History
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.snapshot import Snapshot
+from slurm_advisor.model.switches import topology_plugin
 
 TREE = """\
 # Two racks
@@ -54,7 +55,7 @@ def test_the_file_beside_slurm_conf_is_read(site, saved):
         ("SwitchName=a Nodes=n[1-999999999]", "more than 1,000,000"),
         ("SwitchName=a Nodes=n1 LinkSpeed=fast", "LinkSpeed should be"),
         ("BlockName=b1 Nodes=n[1-4]\nBlockSizes=4", "only trees"),
-        ("---\n- topology: topo1\n  tree:\n", "topology.yaml is not modelled"),
+        ("---\n- topology: topo1\n  tree:\n", "this is a topology.yaml"),
         ("# nothing\n", "no SwitchName line"),
     ],
 )
@@ -85,3 +86,71 @@ def test_a_snapshot_keeps_the_tree_and_can_hide_its_names(site):
     path.write_text(json.dumps(document))
     with pytest.raises(InputError, match="lies below itself"):
         read_cluster(path)
+
+
+YAML = """\
+---
+- topology: plain
+  flat: true
+- topology: pods
+  block: {blocks: [{block: b1, nodes: "n[1-4]"}]}
+- topology: racks
+  cluster_default: true
+  tree:
+    switches:
+      - switch: core
+        children: 010,no
+      - switch: 010
+        nodes: n[1-2],retired
+      - {switch: no, nodes: "n3,n4"}
+"""
+
+
+def test_topology_yaml_overrides_topology_conf(site):
+    (site / "topology.yaml").write_text(YAML)
+    cluster = read_cluster(site / "slurm.conf")
+    assert topology_plugin(cluster) == "tree"
+    assert cluster.switches == (
+        Switch("core", switches=("010", "no")),
+        Switch("010", ("n1", "n2")),
+        Switch("no", ("n3", "n4")),
+    )
+
+    (site / "topology.yaml").write_text(YAML.replace("default: true", "default: false"))
+    cluster = read_cluster(site / "slurm.conf")
+    assert (topology_plugin(cluster), cluster.switches) == ("block", ())
+
+
+def test_a_partition_may_name_a_switch(site):
+    (site / "slurm.conf").write_text("NodeName=n[1-4]\nPartitionName=p Nodes=switch{rack2},n1\n")
+    assert read_cluster(site / "slurm.conf").partitions[0].nodes == ("n1", "n3", "n4")
+
+
+def test_a_node_line_moves_its_nodes_to_a_switch(site):
+    (site / "topology.yaml").write_text(YAML)
+    (site / "slurm.conf").write_text(
+        "NodeName=n[1-2]\nNodeName=n3 Topology=racks:010\n"
+        "NodeName=n4 Topology=pods:b1,racks:core:new\n"
+    )
+    assert read_cluster(site / "slurm.conf").switches == (
+        Switch("core", switches=("010", "no", "new")),
+        Switch("010", ("n1", "n2", "n3")),
+        Switch("no"),
+        Switch("new", ("n4",)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("- topology: a\n tree: [", "line 2: not valid YAML"),
+        ("topology: a", "it is not a list of topologies"),
+        ("- topology: a\n  tree: {switches: s1}", "topology 'a' should have a list"),
+        (YAML.replace("children", "childs"), "switch 'core': expected children or nodes"),
+        (YAML.replace("010,no", "lost"), "switch 'core' lists 'lost'"),
+    ],
+)
+def test_a_fault_in_topology_yaml_is_named(site, text, complaint):
+    (site / "topology.yaml").write_text(text)
+    with pytest.raises(InputError, match=f"^{site}/topology.yaml: {complaint}"):
+        read_cluster(site / "slurm.conf")

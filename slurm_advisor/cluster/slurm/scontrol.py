@@ -43,7 +43,7 @@ def parse_nodes(records: Iterable[Fields]) -> tuple[tuple[Node, ...], dict[str, 
     for fields in records:
         threads = max(1, int(fields["ThreadsPerCore"]))
         cores = int(fields["Sockets"]) * int(fields["CoresPerSocket"])
-        per_cpu = threads if int(fields["CPUTot"]) == cores else 1
+        per_cpu = threads if int(fields["CPUTot"]) <= cores else 1
         threads_per_cpu[fields["NodeName"]] = per_cpu
         nodes.append(_node(fields, threads // per_cpu))
     return tuple(nodes), threads_per_cpu
@@ -63,7 +63,8 @@ def _partition(fields: Fields, nodes: Collection[str]) -> Partition:
         job_factor=int(fields["PriorityJobFactor"]),
         max_time_s=parse_limit(fields["MaxTime"]),
         default_time_s=parse_limit(fields["DefaultTime"]),
-        exclusive=fields["OverSubscribe"] == "EXCLUSIVE" or fields.get("Exclusive") == "NODE",
+        exclusive=fields["OverSubscribe"] == "EXCLUSIVE"
+        or fields.get("Exclusive") in ("NODE", "TOPO"),
         oversubscribed=_shares_cpus(fields["OverSubscribe"]),
         qos="" if fields["QoS"] in NOTHING else fields["QoS"],
         preempt_mode=fields["PreemptMode"].lower(),

@@ -8,12 +8,8 @@ from slurm_advisor.cluster.slurm.local_conf import LocalConf
 from slurm_advisor.cluster.slurm.runner import Runner, reading
 from slurm_advisor.cluster.slurm.scontrol import parse_release
 from slurm_advisor.errors import InputError, SlurmError
-from slurm_advisor.formats.topology_conf import (
-    parse_topoconf,
-    parse_topology,
-    read_topology,
-    topology_beside,
-)
+from slurm_advisor.formats.topology_conf import parse_topology, read_topology, topology_beside
+from slurm_advisor.formats.topology_yaml import parse_topologies
 from slurm_advisor.model.cluster import Cluster, Switch
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.model.switches import topology_plugin, with_topology_plugin
@@ -43,9 +39,10 @@ def with_switches(
 def _with_yaml(cluster: Cluster, runner: Runner) -> tuple[Cluster, str]:
     """Let the first topology that is not flat stand for the whole cluster, and name it."""
     with reading(" ".join(_TOPOCONF)):
-        plugins = parse_topoconf(runner.run(_TOPOCONF).stdout)
-    name = next(iter(plugins), "")
-    return (with_topology_plugin(cluster, plugins[name]) if name else cluster), name
+        topologies = parse_topologies(runner.run(_TOPOCONF).stdout)
+    if not topologies:
+        return cluster, ""
+    return with_topology_plugin(cluster, topologies[0].plugin), topologies[0].name
 
 
 def _read(
@@ -55,6 +52,7 @@ def _read(
     if plugin == "tree":
         lines = runner.run([*_TOPOLOGY, name] if name else _TOPOLOGY).stdout.split("\n")
         shown = "\n".join(line for line in lines if line.startswith("SwitchName="))
+        shown = shown.replace("= ", '="" ')  # in a file, the next word would be the value
         return parse_topology(Path(" ".join(_TOPOLOGY)), shown, nodes)
     if topology_file:
         return read_topology(os.path.expanduser(topology_file), nodes)  # noqa: PTH111 (never raises)

@@ -64,7 +64,7 @@ def calibrate(trace: Trace, given: Cluster | None, report: Report) -> Calibratio
     history, record = trace.history, Record(trace.history)
     _check(trace, record)
     site, inferred = (given, "") if given else infer_cluster(history)
-    subject_of(trace, site, "")  # refuses what `replay` would
+    site = subject_of(trace, site, "").cluster  # refuses what `replay` would
     stated = stated_by(site)
     plain = spelled_out(with_partitions(site, record), stated, record)
 
