@@ -49,6 +49,10 @@ def site(start_module_cluster):
         "jobs to end",
         120,
     )
+    cluster.submit_pending("--array=1-7", "--qos=fourcpus", "-c5", user=cat)
+    cluster.wait_until(
+        lambda: ["PENDING"] in rows(cluster, "sacct", "-aX", "-o", "State"), "the array's record"
+    )
     hours = [f"{first + timedelta(hours=later):%Y-%m-%dT%H:%M:%S}" for later in (0, 2)]
     cluster.run("sacctmgr", "-i", "rollup", *hours)
     return cluster, hours, cluster.advisor("report", "--format=json").json()
@@ -104,3 +108,8 @@ def test_a_parent_is_asked_for_and_a_user_learns_of_their_limit_and_of_nobody_el
     own = cluster.advisor("report", f"--user={ann}").stdout
     assert "of the wait was at their own limit: 1 running job." in own
     assert set(re.findall(r"\w+", own)).isdisjoint([*others, "science", "physics", "optics", "ml"])
+
+
+def test_a_waiting_array_counts_by_its_tasks(site):
+    biology = owners_of(site[2])["biology"]
+    assert (biology["still_waiting"], biology["chief_limit"]) == (7, "4 CPUs")
