@@ -88,6 +88,8 @@ class _Site:
             raise ValueError("this is from topology.conf; give the slurm.conf beside it")
         if kind in self._lines and sum(key.lower() == kind for key, _ in line.pairs) > 1:
             raise ValueError(f"it has {line.pairs[0][0]} twice; is there a stray backslash?")
+        if kind in self._defaults and ("=" in keys[kind] or not keys[kind]):
+            raise ValueError(f"{line.pairs[0][0]} should be a name, not {keys[kind][:40]!r}")
         defaults = self._defaults.get(kind, {})
         if kind in self._defaults and keys[kind].upper() == "DEFAULT":
             defaults |= {key: value for key, value in keys.items() if key not in NOT_INHERITED}

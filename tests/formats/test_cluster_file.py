@@ -94,6 +94,8 @@ def test_a_snapshot_gives_its_cluster(north, tmp_path):
         ("NodeName=n1 Name=gpu File=/dev/nvidia0", "gres.conf"),
         ("ClusterName=a", "no NodeName"),
         ("MaxNodeCount=50\nPartitionName=p Nodes=ALL", "only dynamic nodes"),
+        ("NodeName= CPUs=4", "line 1: NodeName should be a name"),
+        ('NodeName="n1 CPUs=4"', "line 1: NodeName should be a name"),
         ("NodeName=n1 State=resting", "line 1: 'resting' is no state"),
         ("NodeName=n1 \\\nNodeName=n2", "line 1: it has NodeName twice"),
         ("NodeName=n1\nPartitionName=p\nPartitionName=p", "line 3: partition 'p' .* twice"),
