@@ -1,5 +1,6 @@
 """A whole replay: a history under each policy, with what is needed to judge the figures."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -117,9 +118,27 @@ def subject_of(
     if not len(workload.jobs):
         counts = [f"{count:,} skipped: {why}" for why, count in skipped.most_common()]
         raise InputError("; ".join(["it holds no job to replay", *counts]))
+    notes = (*trace.notes, *_misspelled(history, cluster))
     return Subject(
-        history, workload, cluster, cluster_source, skipped, trace.notes, real_waits, trace.since_s
+        history, workload, cluster, cluster_source, skipped, notes, real_waits, trace.since_s
     )
+
+
+def _misspelled(history: History, cluster: Cluster) -> Iterator[str]:
+    """sacctmgr takes a name in any case, so one typed into a cluster file may match no job."""
+
+    def letters(name: str) -> str:
+        return unicodedata.normalize("NFKC", name).casefold().strip(" .")
+
+    for column, kind, names in (
+        ("account", "account", {each.account for each in cluster.associations}),
+        ("qos", "QOS", {each.name for each in cluster.qos}),
+    ):
+        used = set(history[column]) if names else set()
+        lacking = {letters(name): name for name in used - names}
+        for name in sorted(names - used):
+            if near := lacking.get(letters(name)):
+                yield f"The cluster's {kind} {name!r} applies to no job: they have {near!r}."
 
 
 def study(

@@ -1,4 +1,4 @@
-"""Replays on a slurm.conf with shards, FUTURE nodes or dynamic nodes."""
+"""Replays on a slurm.conf with shards, FUTURE or dynamic nodes, and on a mistyped file."""
 
 import pytest
 
@@ -94,3 +94,19 @@ def test_jobs_of_dynamic_nodes_do_not_crowd_the_others(subject):
     assert "Dynamic nodes in partitions (cloud, any)" in omitted(read)
     with pytest.raises(InputError, match="partition cloud has only dynamic nodes"):
         subject(DYNAMIC, "cloud vm1 cpu=2")
+
+
+def test_an_account_typed_in_another_case_is_pointed_out(tmp_path):
+    (tmp_path / "jobs").write_text(
+        "JobID|User|Account|Submit|Start|Elapsed|NCPUS|State\n"
+        "1|eve|physics|2025-06-02T09:00:00|2025-06-02T09:00:00|00:10:00|1|COMPLETED\n"
+    )
+    (tmp_path / "site.toml").write_text(
+        'format = "slurm-advisor-cluster"\nversion = 1\nnodes = [{name = "n1", cpus = 2}]\n'
+        'partitions = [{name = "p", nodes = "n1"}]\n'
+        'associations = [{account = "Physics"}, {account = "idle"}]\n'
+    )
+    notes = from_files(tmp_path / "jobs", tmp_path / "site.toml", None).notes
+    assert [note for note in notes if "applies to no job" in note] == [
+        "The cluster's account 'Physics' applies to no job: they have 'physics'."
+    ]
