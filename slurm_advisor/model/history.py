@@ -55,6 +55,7 @@ class Run(NamedTuple):
     used_gpu_memory_mib: float = nan  # peak, over all its GPUs
     tasks: int = 1  # that the row stands for, as 12_[1-99%5] does for 99
     gpus_known: bool = True  # False where the source cannot tell; `gpus` is then 0
+    resized: bool = False  # the rest of a job that changed its size: no job or wait of its own
 
 
 _COLUMN_TYPES: dict[type, type] = {str: object, int: np.int64, bool: np.bool_, float: np.float64}

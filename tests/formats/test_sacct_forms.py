@@ -10,8 +10,8 @@ import pytest
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.sacct import scan, values
+from slurm_advisor.formats.sacct.bulk import column_of
 from slurm_advisor.formats.sacct.cells import CellReading, Cells
-from slurm_advisor.formats.sacct.column import Column
 from slurm_advisor.formats.sacct.dump import parse_dump
 
 DUMP = """\
@@ -144,6 +144,6 @@ def test_reading_in_bulk_equals_reading_cell_by_cell(reader):
     draw = random.Random(1)
     alphabet = "0123456789" * 3 + ":::-.KM, _"
     texts = ["".join(draw.choices(alphabet, k=draw.randrange(20))) for _ in range(5000)]
-    cells = Cells({"x": Column.of(texts)}, np.arange(len(texts)), CellReading())
+    cells = Cells({"x": column_of(texts)}, np.arange(len(texts)), CellReading())
     expected = pytest.approx([alone(text) for text in texts], rel=1e-12, abs=1e-6, nan_ok=True)
     assert cells.figures("x", reader).tolist() == expected

@@ -4,7 +4,9 @@ from slurm_advisor.formats.sacct.submit_line import read_submit_lines
 
 
 def stated(line):
-    return {name: value for name, (value,) in read_submit_lines([line]).items() if value}
+    columns = read_submit_lines([line])
+    del columns["asked_gpus"]
+    return {name: value for name, (value,) in columns.items() if value}
 
 
 @pytest.mark.parametrize(

@@ -1,25 +1,31 @@
-"""Turn columns of text into arrays, reading each distinct value or pattern once."""
+"""Turn columns of text into arrays, reading each distinct value once."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slurm_advisor.formats.sacct.column import Column, Rows, group
+from slurm_advisor.formats.ceilings import MAX_DURATION_S
+from slurm_advisor.formats.sacct import bulk, values
+from slurm_advisor.formats.sacct.bulk import Column
 from slurm_advisor.formats.sacct.fields import Block
 from slurm_advisor.formats.sacct.times import Calendar
 from slurm_advisor.model.history import UNKNOWN
 
+Rows = NDArray[np.integer[Any]]
 Reader = Callable[[str], Any]
 _MAX_REMEMBERED = 200_000
 _TYPES: dict[type, type] = {str: object, bool: np.bool_, int: np.int64, float: np.float64}
-_FIGURE = re.compile(r"0[0:.-]*[KMGT]?")
-_FIGURE_WIDTH = 16
-_ZERO = np.uint8(ord("0"))
+# A reader's twin for whole columns, and the figure above which the reader itself must judge.
+_IN_BULK: dict[Reader, tuple[Callable[[Column], NDArray[np.float64]], float]] = {
+    values.raw_id: (bulk.whole_numbers, np.inf),
+    values.percent: (bulk.whole_numbers, np.inf),
+    values.seconds: (bulk.durations, MAX_DURATION_S),
+    values.cpu_seconds: (bulk.durations, np.inf),
+    values.size_bytes: (bulk.sizes, np.inf),
+}
 
 
 class _Memo(dict[str, Any]):
@@ -66,26 +72,12 @@ class Cells:
     def __contains__(self, key: str) -> bool:
         return key in self._block
 
-    def read(
-        self, key: str, reader: Reader, *, vital: bool = False, only: Rows | None = None
-    ) -> NDArray[Any]:
+    def read(self, key: str, reader: Reader, *, vital: bool = False) -> NDArray[Any]:
         """Return a value a row, or a row of values where the reader gives a tuple."""
-        memo = self._reading.memos.get((key, reader))
-        if memo is None or len(memo) > _MAX_REMEMBERED:
-            memo = self._reading.memos[key, reader] = _Memo(reader)
         if key not in self:
-            return np.full(self.size, memo.empty, memo.kind)
-        rows = slice(None) if only is None else only
-        if only is not None:
-            texts, groups = _distinct(self._block[key].take(self._rows[only]))
-        else:
-            texts, groups = self.distinct(key)
-        distinct = np.fromiter(map(memo.__getitem__, texts), memo.kind, len(texts))
-        if memo.unreadable and not memo.unreadable.isdisjoint(texts):
-            bad = np.fromiter(map(memo.unreadable.__contains__, texts), bool, len(texts))
-            self._reading.unreadable.setdefault(key, texts[bad.argmax()])
-            self.broken[rows] |= bad[groups] & vital
-        return distinct.take(groups, axis=0)
+            memo = self._memo(key, reader)
+            return np.full((self.size, *memo.kind.shape), memo.empty, memo.kind.base)
+        return self._read(key, reader, *self.distinct(key), slice(None) if vital else None)
 
     def distinct(self, key: str) -> tuple[list[str], Rows]:
         """Return the texts of a column, and which of them each row has."""
@@ -94,66 +86,69 @@ class Cells:
         return self._distinct[key]
 
     def figures(self, key: str, reader: Reader, *, vital: bool = False) -> NDArray[Any]:
-        """Do as `read`, for ids, durations and sizes, of which hardly any two are the same.
-
-        Their patterns are few, and within one, such as 0-00:00:00, each digit has a fixed worth.
-        """
+        """Do as `read`, for ids, durations and sizes, of which hardly any two are the same."""
         if key not in self:
             return self.read(key, reader)
-        column = self._column(key)
-        matrix = column.matrix(_FIGURE_WIDTH)
-        digits = matrix - _ZERO
-        digits *= digits < 10
-        patterns = matrix - digits
-        leaders, groups = group(patterns, column.lengths)
-        width = matrix.shape[1]
-        worths = np.array([_worths(patterns[row].tobytes(), reader) for row in leaders.tolist()])
-        sums = np.einsum("ij,ij->i", digits, worths[:, :width].take(groups, axis=0)).round(6)
-        # What the reader may refuse as too large, or would round, is left to it.
-        whole = isinstance(reader(""), int)
-        plain = (sums < (2**30 if whole else 2**53)) & (column.lengths <= width)
-        found = np.where(plain, sums, 0).astype(np.int64 if whole else np.float64)
-        return self._with_the_rest(found, plain, key, reader, vital=vital)
+        return self._figures(key, self._column(key), reader, vital=vital)
 
-    def times(self, key: str) -> NDArray[np.int64]:
-        calendar = self._reading.calendar
+    def listed(self, key: str, readers: Mapping[str, Reader]) -> NDArray[np.float64]:
+        """Return a row of figures for each name, from lists such as cpu=00:01:00,mem=2G."""
+        if key not in self:
+            return np.full((len(readers), self.size), np.nan)
+        columns = zip(bulk.amounts(self._column(key), [*readers]), readers.values(), strict=True)
+        return np.array([self._figures(key, *each, vital=False) for each in columns])
+
+    def times(self, key: str, *, vital: bool = True) -> NDArray[np.int64]:
         if key not in self:
             return np.full(self.size, UNKNOWN)
-        found = calendar.read_usual(self._column(key))
-        return self._with_the_rest(found, found > 0, key, calendar.read_one, vital=True)
+        calendar, column = self._reading.calendar, self._column(key)
+        return self._completed(calendar.read_usual(column), key, column, calendar.read_one, vital)
 
     def _column(self, key: str) -> Column:
-        return self._block[key].take(self._rows)
+        column = self._block[key]
+        return column if len(column) == self.size else column.take(self._rows)
 
-    def _with_the_rest(
-        self, found: NDArray[Any], done: NDArray[np.bool_], key: str, reader: Reader, *, vital: bool
+    def _figures(self, key: str, column: Column, reader: Reader, *, vital: bool) -> NDArray[Any]:
+        in_bulk, ceiling = _IN_BULK[reader]
+        found = in_bulk(column)
+        return self._completed(
+            np.where(found <= ceiling, found, np.nan), key, column, reader, vital
+        )
+
+    def _completed(
+        self, found: NDArray[np.float64], key: str, column: Column, reader: Reader, vital: bool
     ) -> NDArray[Any]:
-        if len(rest := np.flatnonzero(~done)):
-            found[rest] = self.read(key, reader, vital=vital, only=rest)
-        return found
+        """Read one by one what could not be read in bulk."""
+        rest, kind = np.flatnonzero(np.isnan(found)), self._memo(key, reader).kind
+        found[rest] = 0
+        whole: NDArray[Any] = found if kind == np.float64 else np.rint(found).astype(kind)
+        if len(rest):
+            texts, groups = _distinct(column.take(rest))
+            whole[rest] = self._read(key, reader, texts, groups, rest if vital else None)
+        return whole
+
+    def _memo(self, key: str, reader: Reader) -> _Memo:
+        memo = self._reading.memos.get((key, reader))
+        if memo is None or len(memo) > _MAX_REMEMBERED:
+            memo = self._reading.memos[key, reader] = _Memo(reader)
+        return memo
+
+    def _read(
+        self, key: str, reader: Reader, texts: list[str], groups: Rows, vital: Rows | slice | None
+    ) -> NDArray[Any]:
+        memo = self._memo(key, reader)
+        distinct = np.fromiter(map(memo.__getitem__, texts), memo.kind, len(texts))
+        if memo.unreadable and not memo.unreadable.isdisjoint(texts):
+            bad = np.fromiter(map(memo.unreadable.__contains__, texts), bool, len(texts))
+            self._reading.unreadable.setdefault(key, texts[bad.argmax()])
+            if vital is not None:
+                self.broken[vital] |= bad[groups]
+        return distinct.take(groups, axis=0)
 
 
 def _distinct(column: Column) -> tuple[list[str], Rows]:
-    leaders, groups = group(column.matrix(), column.lengths)
-    return column.take(leaders).strings(), groups
-
-
-@lru_cache(maxsize=4096)
-def _worths(pattern: bytes, reader: Reader) -> NDArray[np.float64]:
-    """Ask the reader what a 1 is worth in each place. NaN marks a pattern that is no figure."""
-    text = pattern.decode(errors="replace").rstrip("\0")
-    unknown = np.full(_FIGURE_WIDTH, np.nan)
-    try:
-        if not _FIGURE.fullmatch(text) or (zero := reader(text)) != 0:
-            return unknown
-        if isinstance(zero, int) and "." in text:
-            return unknown
-        worths = np.zeros(_FIGURE_WIDTH)
-        for digit in re.finditer("0", text):
-            worths[digit.start()] = reader(f"{text[: digit.start()]}1{text[digit.end() :]}")
-    except ValueError:
-        return unknown
-    return worths
+    encoded = column.dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
 def first_above(floor: float, *choices: NDArray[Any]) -> NDArray[Any]:

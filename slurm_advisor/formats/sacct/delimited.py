@@ -9,7 +9,7 @@ from math import comb
 from slurm_advisor.formats.sacct.fields import FREE_TEXT, TIMES, is_header, key_of
 
 MISSHAPEN = "a line that is cut off or has the wrong number of columns"
-_MAX_LINES_A_ROW = 1000
+MAX_LINES_A_ROW = 1000
 _MAX_ALIGNMENTS = 100_000
 _APT_TO_HOLD = {"|": ("constraints", "submitline"), ",": ("submitline",), ";": ("submitline",)}
 
@@ -71,7 +71,7 @@ class RowSplitter:
         width = len(self.keys)
         if partial:
             leads = 0 in self._free and 2 * len(partial) < width  # what follows it looks whole
-            if (leads or not self.fits(line)) and partial[-1].count("\n") < _MAX_LINES_A_ROW:
+            if (leads or not self.fits(line)) and partial[-1].count("\n") < MAX_LINES_A_ROW:
                 line = [*partial[:-1], f"{partial[-1]}\n{line[0]}", *line[1:]]
                 if len(line) < width:
                     return [], line
@@ -96,7 +96,7 @@ class RowSplitter:
         """Deal with a line that is no row by itself."""
         last = len(self.keys) - 1
         begins = self._begins_row(line)
-        if not begins and done and last in self._free and done[-1].count("\n") < _MAX_LINES_A_ROW:
+        if not begins and done and last in self._free and done[-1].count("\n") < MAX_LINES_A_ROW:
             done[-1] += "\n" + self.delimiter.join(line)
         elif (begins or 0 in self._free) and self._free and self._free[0] < min(len(line), last):
             return line

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from slurm_advisor.formats.sacct.column import Column
+from slurm_advisor.formats.sacct.bulk import Column, column_of
 
 Block = dict[str, Column]  # some thousand rows, under each field's key
 _BLOCK_ROWS = 8192
@@ -57,7 +57,7 @@ READ = (
     *("constraints", "state", "elapsed", "elapsedraw", "timelimit", "timelimitraw", "planned"),
     *("ncpus", "alloccpus", "reqcpus", "nnodes", "allocnodes", "reqnodes", "ntasks", "nodelist"),
     *("reqmem", "reqtres", "alloctres", "reqgres", "allocgres", "cputime", "cputimeraw"),
-    *("suspended", "reservation", "submitline", *TIMES, *USAGE),
+    *("suspended", "reservation", "licenses", "submitline", *TIMES, *USAGE),
     "arraythrottle",  # only --json has it
 )
 # Users choose these, and sacct escapes nothing in them.
@@ -90,4 +90,4 @@ def places_read(keys: Sequence[str]) -> dict[str, int]:
 def blocks_of(rows: Iterable[Sequence[str]], keys: Sequence[str]) -> Iterator[Block]:
     places, rows = places_read(keys), iter(rows)
     while some := list(islice(rows, _BLOCK_ROWS)):
-        yield {key: Column.of([row[place] for row in some]) for key, place in places.items()}
+        yield {key: column_of([row[place] for row in some]) for key, place in places.items()}

@@ -15,14 +15,16 @@ from slurm_advisor.formats.sacct.fields import (
     key_of,
     places_read,
 )
+from slurm_advisor.formats.sacct.values import CUT
 
 _USUAL_WIDTH = 10
 _WIDTHS = {
     **dict.fromkeys((*TIMES, "constraints"), 19),
     **dict.fromkeys(("nnodes", "reqnodes", "ntasks", "reqcpus", "exitcode"), 8),
-    **dict.fromkeys(("jobid", "jobidraw", "maxdiskread", "timelimitraw"), 12),
-    **dict.fromkeys(("maxdiskwrite", "avediskread", "avediskwrite", "comment"), 14),
-    **dict.fromkeys((key for key in USAGE if "tres" in key), 15),
+    **dict.fromkeys(("jobid", "jobidraw", "maxdiskread"), 12),
+    **dict.fromkeys(("avediskread", "avediskwrite", "comment"), 14),
+    **{key: 14 if "usagein" in key else 15 for key in USAGE if "tres" in key},
+    **dict.fromkeys(("reqgres", "allocgres", "maxdiskwrite"), 12),
     **dict.fromkeys(("reservation", "submitline"), 20),
     **{"user": 9, "group": 9, "uid": 6, "gid": 6, "nodelist": 15, "workdir": 20},
 }
@@ -96,8 +98,8 @@ def _salvage(key: str, cell: str) -> str:
         return cell
     if key == "submitline":
         return cell.rpartition(" ")[0]
-    if "tres" in key:
-        return cell.rpartition(",")[0]
+    if "tres" in key or "gres" in key:
+        return ",".join([*cell.split(",")[:-1], CUT])
     if key in _CLOCKS and "-" in cell:  # the days and hours are there
         return cell.rpartition(":")[0]
     return ""

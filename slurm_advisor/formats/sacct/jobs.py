@@ -17,16 +17,16 @@ Columns = dict[str, NDArray[Any]]
 
 
 def read_jobs(cells: Cells) -> Columns:
-    """Return the columns of `Run`, and beside them `end_s`, `cluster` and `broken`."""
+    """Return the columns of `Run`, and beside them those that `assemble` needs."""
     labels = ("account", "partition", "qos", "reservation", "cluster")
     columns = {key: cells.read(key, values.label) for key in labels}
-    columns["user"] = cells.read("user" if "user" in cells else "uid", values.label)
+    columns["user"] = _either(cells.read("user", values.label), cells.read("uid", values.label))
     columns["name"] = cells.read("jobname", values.label)
     columns["constraint"] = cells.read("constraints", values.constraint)
     columns["node_list"] = cells.read("nodelist", values.node_list)
     columns["state"] = cells.read("state", values.state)
-    columns["limit_s"] = cells.read(
-        "timelimit" if "timelimit" in cells else "timelimitraw", values.limit
+    columns["limit_s"] = first_above(
+        0, *(cells.read(key, values.limit) for key in ("timelimit", "timelimitraw"))
     )
     columns["raw_id"] = cells.figures("jobidraw" if "jobidraw" in cells else "jobid", values.raw_id)
     columns |= _course(cells, columns["state"])
@@ -34,10 +34,13 @@ def read_jobs(cells: Cells) -> Columns:
     columns |= _other_resources(cells)
     columns["throttle"] = cells.read("arraythrottle", values.count)
     columns["asked_partitions"] = cells.read("partition", values.several)  # until it starts
+    columns["asked_gpus"] = np.zeros(cells.size, bool)
     if "submitline" in cells:
         columns |= _submitted(cells, columns)
     columns |= read_usage(cells, of_steps=False)._asdict()
-    columns["gpus_known"] = np.full(cells.size, any(key in cells for key in GPU_FIELDS))
+    columns["gpus_known"] = columns["gpus"] > 0
+    for key in filter(cells.__contains__, GPU_FIELDS):
+        columns["gpus_known"] |= cells.read(key, values.shows_gpus)
     columns["broken"] = cells.broken
     return columns
 
@@ -45,18 +48,16 @@ def read_jobs(cells: Cells) -> Columns:
 def _course(cells: Cells, state: NDArray[Any]) -> Columns:
     """Say when each job came, whether and when it started, and whether it is over."""
     start, end = cells.times("start"), cells.times("end")
-    key = "elapsedraw" if "elapsedraw" in cells else "elapsed"
-    elapsed = cells.figures(key, values.seconds, vital=True)
+    raw = cells.figures("elapsedraw", values.seconds, vital=True)
+    clock = cells.figures("elapsed", values.seconds, vital="elapsedraw" not in cells)
+    elapsed = first_above(0, raw, np.maximum(raw, clock))
     span = np.where((start != UNKNOWN) & (end != UNKNOWN), np.maximum(end - start, 0), UNKNOWN)
     run = first_above(UNKNOWN, elapsed, span)
 
     stage = cells.read("state", values.stage)
-    unplaced = cells.read("nodelist", values.is_unplaced)
-    if "nodelist" not in cells:
-        unplaced = (state == "CANCELLED") & (run == 0)
-    never = (stage == values.WAITING) | (unplaced & (run <= 0))
+    never = (stage == values.WAITING) | _never_placed(cells, run)
     if "start" in cells:
-        never |= start == UNKNOWN
+        never |= (start == UNKNOWN) & (run <= 0)
     else:
         start = np.where((end >= run) & (run != UNKNOWN), end - run, UNKNOWN)
 
@@ -77,17 +78,33 @@ def _course(cells: Cells, state: NDArray[Any]) -> Columns:
     # One that was held, or whose dependency was never met, has not waited at all.
     waited = (eligible != UNKNOWN) | ("eligible" not in cells)
     left = np.where(waited & finished, first_above(UNKNOWN, end, start), UNKNOWN)
-    suspended = np.maximum(cells.figures("suspended", values.seconds), 0)
+    suspended = cells.figures("suspended", values.seconds)
     return {
         "submit_s": first_above(UNKNOWN, submit, eligible),
         "eligible_s": eligible,
         "start_s": np.where(never, UNKNOWN, start),
-        "end_s": np.where(end == UNKNOWN, UNKNOWN, end - suspended),
+        "end_s": np.where(end == UNKNOWN, UNKNOWN, end - suspended.clip(0)),
+        "suspension_known": suspended != UNKNOWN,
         "run_s": np.where(never, UNKNOWN, run),
         "finished": finished,
         # `assemble` moves a time that is unknown up to the eligible time.
         "cancelled_s": np.where(never & (finished | ~waited), left, 0),
     }
+
+
+def _never_placed(cells: Cells, run_s: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Spot jobs that ended in the queue, which sacct may show as starting at that moment."""
+    has_tres = cells.read("alloctres", values.is_filled)
+    unplaced = cells.read("nodelist", values.is_unplaced)
+    placed = has_tres | (cells.read("nodelist", values.is_filled) & ~unplaced)
+    got_nothing = ~has_tres & ("alloctres" in cells)
+    for key in ("ncpus", "alloccpus", "allocnodes"):
+        got_nothing |= cells.read(key, values.is_zero)
+    likely, maybe, elsewhere = cells.read("state", values.ways_to_end).T
+    hinted = likely | (maybe & (got_nothing | ("nodelist" in cells)))
+    never: NDArray[np.bool_] = (run_s <= 0) & (unplaced | (hinted & ~placed))
+    never |= (unplaced & got_nothing & ~has_tres) | elsewhere
+    return never
 
 
 def _other_resources(cells: Cells) -> Columns:
@@ -97,11 +114,12 @@ def _other_resources(cells: Cells) -> Columns:
         0, *(cells.read(key, values.shards_and_billing) for key in keys)
     ).T
     gpu_type = cells.read("reqtres", values.gpu_type)
+    in_tres = _either(*(cells.read(key, values.licenses) for key in keys))
     return {
-        "shards": shards,
+        "shards": first_above(0, shards, cells.read("allocgres", values.gres_shards)),
         "billing": billing,
         "gpu_type": _either(gpu_type, cells.read("reqgres", values.gres_gpu_type)),
-        "licenses": _either(*(cells.read(key, values.licenses) for key in keys)),
+        "licenses": _either(in_tres, cells.read("licenses", values.listed_licenses)),
     }
 
 
@@ -148,13 +166,18 @@ def _request(cells: Cells, run_s: NDArray[np.int64]) -> Columns:
         [scope == values.PER_CPU, scope == values.PER_NODE], [cpus, some_nodes]
     )
     memory = np.minimum(first_above(0, scaled, given_mib, mib, asked_mib), MAX_MEMORY_MIB)
-    gpus_a_node = cells.read("reqgres", values.gpus)
-    gpus = first_above(
-        0, given_gpus, asked_gpus, cells.read("allocgres", values.gpus), gpus_a_node * some_nodes
-    )
+    given_gres = cells.read("allocgres", values.gres_gpus)[:, 0]
+    gpus = first_above(0, given_gpus, asked_gpus, given_gres, _asked_gres(cells, some_nodes))
     return {
         "cpus": cpus,
         "nodes": nodes,
         "memory_mib": np.where(mib == WHOLE_MEMORY, WHOLE_MEMORY, memory),
         "gpus": np.minimum(gpus, MAX_COUNT),
     }
+
+
+def _asked_gres(cells: Cells, nodes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Up to 17.11 ReqGRES is an untyped sum over the nodes. What cannot be one is for each node."""
+    bare, per_job, per_node = cells.read("reqgres", values.gres_gpus).T
+    summed = (bare % nodes == 0) & (cells.read("reqgres", values.gres_gpu_type) == "")
+    return first_above(0, per_job, per_node * nodes, np.where(summed, bare, bare * nodes))

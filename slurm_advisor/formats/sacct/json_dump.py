@@ -7,7 +7,7 @@ from typing import Any
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.sacct.fields import Block, blocks_of
-from slurm_advisor.formats.sacct.values import USED_SIZES
+from slurm_advisor.formats.sacct.usage import USED
 
 Row = dict[str, str]
 _JOBS = re.compile(r'"jobs"\s*:\s*\[\s*')
@@ -20,12 +20,19 @@ _JOB_PATHS = {
     "eligible": "time.eligible", "start": "time.start", "end": "time.end",
     "elapsedraw": "time.elapsed", "suspended": "time.suspended", "timelimitraw": "time.limit",
     "reqcpus": "required.CPUs", "nnodes": "allocation_nodes",
-    "submitline": "submit_line",
+    "submitline": "submit_line", "licenses": "licenses",
     "arraythrottle": "array.limits.max.running.tasks",
 }  # fmt: skip
+# What a step read and held is under "requested".
+_USAGE_PATHS = {
+    "tresusageintot": "tres.requested.total",
+    "tresusageinave": "tres.requested.average",
+    "tresusageinmax": "tres.requested.max",
+}
+_USED_SIZES = tuple(name for name in USED if name != "cpu")
 _KEYS = (
-    *("jobid", "alloctres", "reqtres", "totalcpu", "tresusageintot", "tresusageouttot"),
-    "reservation",
+    *("jobid", "alloctres", "reqtres", "totalcpu", "tresusageouttot"),
+    *("ntasks", "reservation", "reqmem", *_USAGE_PATHS),
     *_JOB_PATHS,
 )
 
@@ -64,9 +71,12 @@ def _jobs(text: str) -> Iterator[Any]:
 def _rows(job: dict[str, Any]) -> Iterator[Row]:
     row = {key: _text(job, path) for key, path in _JOB_PATHS.items()}
     row["user"] = row["user"] or _text(job, "association.user") or "unknown"
+    row["account"] = row["account"] or _text(job, "association.account")
+    row["suspended"] = row["suspended"] or "0"
     row["jobid"] = job_id = _job_id(job)
     row["alloctres"] = _tres(_at(job, "tres.allocated"))
     row["reqtres"] = _tres(_at(job, "tres.requested"))
+    row["reqmem"] = "" if "mem=" in row["alloctres"] + row["reqtres"] else _memory(job)
     row["totalcpu"] = _cpu_time(job)
     reservation = _at(job, "reservation.name")  # 22.05 puts a meaningless number there
     row["reservation"] = _text(job, "reservation.name") if isinstance(reservation, str) else ""
@@ -77,7 +87,9 @@ def _rows(job: dict[str, Any]) -> Iterator[Row]:
             "jobid": f"{job_id}.step",
             **{key: _text(step, f"time.{key}") for key in ("start", "end")},
             "totalcpu": _cpu_time(step),
-            "tresusageintot": _tres(_at(step, "tres.requested.total"), USED_SIZES),
+            "elapsedraw": _text(step, "time.elapsed"),
+            "ntasks": _text(step, "tasks.count"),
+            **{key: _tres(_at(step, path), _USED_SIZES) for key, path in _USAGE_PATHS.items()},
             "tresusageouttot": _tres(_at(step, "tres.consumed.total"), ("fs/disk",)),
         }
 
@@ -92,14 +104,21 @@ def _job_id(job: dict[str, Any]) -> str:
     return _text(job, "job_id")
 
 
+def _memory(job: dict[str, Any]) -> str:
+    per_cpu, per_node = (_text(job, f"required.memory_per_{unit}") for unit in ("cpu", "node"))
+    return f"{per_cpu}c" if per_cpu.strip("0") else f"{per_node}n" if per_node.strip("0") else ""
+
+
 def _cpu_time(record: Any) -> str:
-    """Add user and system time, since some releases leave the total at zero."""
-    total = 0.0
-    for kind in ("user", "system"):
-        for unit, scale in (("seconds", 1), ("microseconds", 1e-6)):
-            amount = _text(record, f"time.{kind}.{unit}")
-            total += int(amount) * scale if amount.isdecimal() and len(amount) < 12 else 0
-    return f"{total:.3f}"
+    """Some releases leave the total at zero, and others its parts."""
+    user, system, total = (_seconds(record, kind) for kind in ("user", "system", "total"))
+    return f"{user + system or total:.3f}"
+
+
+def _seconds(record: Any, kind: str) -> float:
+    parts = (_text(record, f"time.{kind}.{unit}") for unit in ("seconds", "microseconds"))
+    whole, micro = (int(part) if part.isdecimal() and len(part) < 12 else 0 for part in parts)
+    return whole + micro / 1e6
 
 
 def _tres(entries: Any, only: tuple[str, ...] = ()) -> str:

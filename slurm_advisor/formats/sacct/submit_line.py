@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 from slurm_advisor.formats.ceilings import MAX_COUNT
 from slurm_advisor.formats.durations import parse_limit
 from slurm_advisor.formats.sacct import values
+from slurm_advisor.formats.sacct.bulk import column_of
 
 _MAX_CHARS = 100_000
+_AS_ONES = bytes.maketrans(b"023456789", b"1" * 9)
 _BARE_NICE = 100
 _MAX_NICE = 2**31 - 3
 # The options of sbatch, salloc and srun that do not take the next word as their value.
@@ -34,8 +36,8 @@ _OPTIONS = (
     r"(?:-a ?|--ar[a-z]*[= ])[\d,:-]+%(?P<throttle>\d{1,9})",
     r"--time-m[a-z]*[= ](?P<time_min_s>\d{1,6}(?:-\d{1,6})?(?::\d{1,6}){0,2})",
     r"(?P<nice>--nice(?:=[+-]?\d{1,10})?)",
-    r"(?:--gres[= ](?:\S*,)?gpu:|-G ?|--gpus[a-z-]*[= ])"
-    r"(?P<gpu_type>(?!\d+(?![\w.+-]))[\w.+-]+)\S*",
+    r"(?P<asked_gpus>--gres[= ](?:\S*,)?gpu(?::|(?![^\s,]))|-G ?|--gpus[a-z-]*[= ])"
+    r"(?P<gpu_type>(?!\d+(?![\w.+-]))[\w.+-]+)?\S*",
     # The wrapped command runs on to what looks like an option of Slurm's again.
     r"--wrap[= ]\S*(?:\s(?!--|-[pda])\S*)*",
     rf"--[\w-]+=\S*|--(?:{_SWITCHES})|--[\w-]+ \S*",
@@ -46,20 +48,29 @@ _LINE = re.compile(rf"\S*(?: (?:{'|'.join(_OPTIONS)})(?!\S))*", re.ASCII)
 
 
 def read_submit_lines(lines: Sequence[str]) -> dict[str, NDArray[Any]]:
-    """Return columns of `Run`. Hardly any two lines are the same, but most of their values are."""
-    matches = (_LINE.match(line, 0, _MAX_CHARS) for line in lines)
-    options = zip(*[match.groups("") for match in matches if match], strict=True)
+    """Return columns of `Run`, and `asked_gpus`.
+
+    Hardly any two lines are the same, but most differ only in their digits.
+    """
+    shapes = column_of([line.encode().translate(_AS_ONES) for line in lines]).dictionary_encode()
+    matches = (_LINE.match(shape, 0, _MAX_CHARS) for shape in shapes.dictionary.to_pylist())
+    spans = np.array([match.regs for match in matches if match])[shapes.indices.to_numpy()]
     return {
-        name: _column(texts, *_READERS[name])
-        for name, texts in zip(_LINE.groupindex, options, strict=True)
+        name: _column(lines, spans[:, group], *_READERS[name])
+        for name, group in _LINE.groupindex.items()
     }
 
 
-def _column(texts: Sequence[str], reader: Callable[[str], Any], kind: type) -> NDArray[Any]:
-    if not any(texts):
-        return np.full(len(texts), reader(""), kind)
+def _column(
+    lines: Sequence[str], spans: NDArray[np.int64], reader: Callable[[str], Any], kind: type
+) -> NDArray[Any]:
+    found: NDArray[Any] = np.full(len(lines), reader(""), kind)
+    rows = np.flatnonzero(spans[:, 0] >= 0)
+    places = zip(rows.tolist(), *spans[rows].T.tolist(), strict=True)
+    texts = [lines[row][start:end] for row, start, end in places]
     read = {text: reader(text) for text in set(texts)}
-    return np.fromiter(map(read.__getitem__, texts), kind, len(texts))
+    found[rows] = np.fromiter(map(read.__getitem__, texts), kind, len(texts))
+    return found
 
 
 def _dependency(text: str) -> str:
@@ -77,5 +88,6 @@ _READERS: dict[str, tuple[Callable[[str], Any], type]] = {
     "throttle": (lambda text: min(int(text or 0), MAX_COUNT), np.int64),
     "time_min_s": (lambda text: parse_limit(text) or 0, np.int64),
     "nice": (_nice, np.int64),
+    "asked_gpus": (bool, np.bool_),
     "gpu_type": (str, object),
 }

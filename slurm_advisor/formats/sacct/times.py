@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -11,16 +10,15 @@ from numpy.typing import NDArray
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.ceilings import MAX_TIME_S
-from slurm_advisor.formats.sacct.column import Column
+from slurm_advisor.formats.sacct import bulk
 from slurm_advisor.formats.sacct.values import BLANK
 from slurm_advisor.model.history import UNKNOWN
 
 Ints = NDArray[np.int64]
 HOUR_S, WEEK_S = 3600, 7 * 86_400
 
-_ISO = np.frombuffer(b"0000-00-00T00:00:00", np.uint8)
-_ISO_SLACK = np.equal(_ISO, ord("0")) * np.uint8(9)
-_EPOCH_WORTHS = 10 ** np.arange(9, -1, -1)
+# Slurm's "none" and "infinite" in any zone, which an older sacct prints as February 2106.
+_NEVER_S = range(2**32 - 15 * HOUR_S, 2**32 + 15 * HOUR_S)
 _DATE = re.compile(
     r"(\d{1,4})([/.-])(\d\d?)\2(\d{1,4})[ T,-]+(\d\d?):(\d\d)(?::(\d\d))? ?([AP]M)?", re.IGNORECASE
 )
@@ -37,21 +35,12 @@ class Calendar:
         self._text = text
         self.zoneless = False
 
-    def read_usual(self, column: Column) -> Ints:
-        """Read at once the cells that are as sacct prints them, ISO or epoch. Others give 0."""
-        times = np.zeros(len(column), np.int64)
-        if len(rows := np.flatnonzero(column.lengths == len(_ISO))):
-            cells = np.ascontiguousarray(column.take(rows).matrix()[:, : len(_ISO)])
-            fitting = cells - _ISO <= _ISO_SLACK
-            usual = fitting.all(axis=1) if not fitting.all() else np.ones(len(rows), dtype=bool)
-            with suppress(ValueError):  # such as 30 February, which `read_one` will name
-                dates = cells.view(f"S{len(_ISO)}")[usual, 0].astype("datetime64[s]")
-                times[rows[usual]] = dates.astype(np.int64)
-                self.zoneless |= bool(usual.any())
-        if len(rows := np.flatnonzero(column.lengths == len(_EPOCH_WORTHS))):
-            digits = column.take(rows).matrix()[:, : len(_EPOCH_WORTHS)] - np.uint8(ord("0"))
-            times[rows] = (digits @ _EPOCH_WORTHS) * (digits < 10).all(axis=1)
-        return np.where(times <= MAX_TIME_S, times, 0)
+    def read_usual(self, column: bulk.Column) -> bulk.Floats:
+        """Read at once the cells that are as sacct prints them, ISO or epoch. Others give NaN."""
+        dates = bulk.dates(column)
+        self.zoneless |= not np.isnan(dates).all()
+        times = np.fmax(dates, bulk.whole_numbers(column))
+        return np.where((times > 0) & (times < _NEVER_S[0]), times, np.nan)
 
     def read_one(self, text: str) -> int:
         text = text.strip()
@@ -63,7 +52,7 @@ class Calendar:
             seconds = round(self._seconds_of_date(text))
         if not 0 <= seconds <= MAX_TIME_S:
             raise ValueError("out of range")
-        return seconds or UNKNOWN
+        return seconds if seconds and seconds not in _NEVER_S else UNKNOWN
 
     def _seconds_of_date(self, text: str) -> float:
         if _SERIAL_DAYS.fullmatch(text):

@@ -1,17 +1,25 @@
 """What jobs used, from their own rows and those of their steps."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from slurm_advisor.formats.sacct import values
-from slurm_advisor.formats.sacct.cells import Cells, first_above
+from slurm_advisor.formats.sacct.cells import Cells, Reader, first_above
 from slurm_advisor.model.history import UNKNOWN
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+USED: dict[str, Reader] = {
+    "cpu": values.cpu_seconds,
+    "mem": values.size_bytes,
+    "fs/disk": values.size_bytes,
+    "gres/gpuutil": values.percent,
+    "gres/gpumem": values.size_bytes,
+}
 
 
 class Usage(NamedTuple):
@@ -37,12 +45,11 @@ def read_usage(cells: Cells, *, of_steps: bool) -> Usage:
         counts = (cells.read(key, values.count) for key in ("ntasks", "nnodes", "reqnodes"))
         tasks = first_above(0, *counts, tasks)
 
-    def listed(way: str) -> Floats:
+    def listed(way: str, readers: Mapping[str, Reader]) -> Floats:
         total, mean, most = (
-            cells.read(f"tresusage{way}{kind}", values.used_resources).T
-            for kind in ("tot", "ave", "max")
+            cells.listed(f"tresusage{way}{kind}", readers) for kind in ("tot", "ave", "max")
         )
-        return first_above(-1, total, mean * tasks, most * tasks)
+        return _first_measured(total, mean * tasks, most * tasks)
 
     def time(key: str) -> Floats:
         return cells.figures(key, values.cpu_seconds)
@@ -50,18 +57,16 @@ def read_usage(cells: Cells, *, of_steps: bool) -> Usage:
     def size(key: str) -> Floats:
         return cells.figures(key, values.size_bytes)
 
-    listed_cpu, listed_memory, listed_read, gpu_percent, gpu_memory = listed("in")
-    if "totalcpu" in cells:
-        cpu = time("totalcpu")
-    elif "usercpu" in cells:
-        cpu = _sum(time("usercpu"), time("systemcpu"))
-    else:
-        cpu = first_above(-1, listed_cpu, time("avecpu") * tasks)
+    listed_cpu, listed_memory, listed_read, gpu_percent, gpu_memory = listed("in", USED)
+    in_parts = _sum(time("usercpu"), time("systemcpu"))
+    cpu = _first_measured(time("totalcpu"), in_parts, listed_cpu, time("avecpu") * tasks)
     largest = size("maxrss")
     memory = first_above(0, listed_memory, size("averss") * tasks, largest * tasks)
-    read = first_above(-1, listed_read, size("avediskread") * tasks, size("maxdiskread") * tasks)
-    written = first_above(
-        -1, listed("out")[2], size("avediskwrite") * tasks, size("maxdiskwrite") * tasks
+    read = _first_measured(listed_read, size("avediskread") * tasks, size("maxdiskread") * tasks)
+    written = _first_measured(
+        listed("out", {"fs/disk": values.size_bytes})[0],
+        size("avediskwrite") * tasks,
+        size("maxdiskwrite") * tasks,
     )
     # Zero is also what sacct prints where it has no figure: under -X, or before a step ends.
     return Usage(
@@ -129,6 +134,11 @@ def share_among_gpus(table: NDArray[np.void]) -> None:
     shares = np.minimum(table["gpu_utilization"] / np.maximum(gpus, 1), 1)
     table["gpu_utilization"] = np.where(gpus > 0, shares, np.nan)
     table["used_gpu_memory_mib"][(gpus == 0) & (table["used_gpu_memory_mib"] == 0)] = np.nan
+
+
+def _first_measured(*choices: Floats) -> Floats:
+    """Take a zero only where no other column has a figure."""
+    return first_above(0, *choices, reduce(np.fmax, choices))
 
 
 def _sum(left: Floats, right: Floats) -> Floats:

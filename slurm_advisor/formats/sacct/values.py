@@ -5,14 +5,21 @@ from math import nan
 
 from slurm_advisor.formats.ceilings import MAX_BILLING, MAX_COUNT, MAX_DURATION_S, MAX_MEMORY_MIB
 from slurm_advisor.formats.durations import parse_duration, parse_limit
-from slurm_advisor.formats.gres import SHARED, count_gpus, gpu_types
+from slurm_advisor.formats.gres import SHARED, count_gpus, gpu_types, parse_gres
 from slurm_advisor.formats.hostlist import expand
-from slurm_advisor.formats.tres import parse_count, parse_memory_mib, parse_tres, split_tres
+from slurm_advisor.formats.tres import (
+    parse_count,
+    parse_licenses,
+    parse_memory_mib,
+    parse_tres,
+    split_tres,
+)
 from slurm_advisor.model.history import UNKNOWN, WHOLE_MEMORY
 
 BLANK = frozenset({"", "unknown", "none", "n/a", "na", "nan", "null", "(null)", "invalid", "-"})
 _NO_NODES = frozenset({"None assigned", "None", "(null)"})
-USED_SIZES = ("mem", "fs/disk", "gres/gpuutil", "gres/gpumem")
+CUT = "cut=1"  # stands for the entries that fixed width took from a list
+_GPU_PLUGIN_ID = "7696487:"  # in AllocGRES, where slurmctld could not find the name
 PER_JOB, PER_CPU, PER_NODE = range(3)
 
 _STATES = {
@@ -119,7 +126,10 @@ def resources(text: str) -> tuple[int, int, int, int]:
 
 def shards_and_billing(text: str) -> tuple[int, int]:
     amounts = split_tres(_plain(text))
-    shards = sum(parse_count(amounts.get(f"gres/{name}", "0")) for name in SHARED)
+    shards = 0
+    for name in SHARED:  # typed entries are parts of the untyped one, which a site may not track
+        typed = (parse_count(amounts[key]) for key in amounts if key.startswith(f"gres/{name}:"))
+        shards += max(parse_count(amounts.get(f"gres/{name}", "0")), sum(typed))
     return min(shards, MAX_COUNT), min(parse_count(amounts.get("billing", "0")), MAX_BILLING)
 
 
@@ -131,8 +141,12 @@ def licenses(text: str) -> str:
     return ",".join(f"{name}:{count}" for name, count in parse_tres(_plain(text)).licenses if count)
 
 
+def listed_licenses(text: str) -> str:
+    return ",".join(f"{name}:{count}" for name, count in parse_licenses(_plain(text)))
+
+
 def gres_gpu_type(text: str) -> str:
-    kinds = gpu_types(_plain(text))
+    kinds = gpu_types(",".join(_gres_by_scope(text).values()))
     return kinds[0] if len(kinds) == 1 else ""
 
 
@@ -140,15 +154,42 @@ def several(text: str) -> str:
     return text.strip() if "," in text else ""
 
 
-def used_resources(text: str) -> tuple[float, ...]:
-    """Return a TRESUsage list's CPU seconds, memory, disk, GPU percent and GPU memory."""
-    amounts = split_tres(_plain(text))
-    sizes = (size_bytes(amounts.get(name, "")) for name in USED_SIZES)
-    return cpu_seconds(amounts.get("cpu", "")), *sizes
+def percent(text: str) -> float:
+    """Read gres/gpuutil. Before 23.11.7, --units made a size of it, and lost its digits."""
+    return nan if text.endswith(("M", "G", "T", "P")) else size_bytes(text)
 
 
-def gpus(text: str) -> int:
-    return _at_most(count_gpus(_plain(text)), MAX_COUNT)
+def gres_gpus(text: str) -> tuple[int, ...]:
+    """Return the GPUs of ReqGRES or AllocGRES: stated with no scope, for the job, and a node."""
+    scopes = _gres_by_scope(text)
+    return tuple(_at_most(count_gpus(scopes.get(s, "")), MAX_COUNT) for s in ("", "JOB", "NODE"))
+
+
+def gres_shards(text: str) -> int:
+    listed = parse_gres(_gres_by_scope(text).get("", ""))
+    return min(sum(gres.amount for gres in listed if gres.name in SHARED), MAX_COUNT)
+
+
+def _gres_by_scope(text: str) -> dict[str, str]:
+    """Split PER_JOB:gpu:4 PER_NODE:gpu:2, as 18.08 to 20.02 spell a request."""
+    unscoped, *rest = re.split(r" ?\bPER_([A-Z]+):", _plain(text).replace(_GPU_PLUGIN_ID, "gpu:"))
+    return {"": unscoped, **dict(zip(rest[::2], rest[1::2], strict=True))}
+
+
+def shows_gpus(text: str) -> bool:
+    """Say whether a list of TRES or GRES would name the job's GPUs, if it has any."""
+    if "PER_TASK:" in text or "PER_SOCKET:" in text:  # of which the record has no count
+        return False
+    # Sorted lists begin with billing, and have the GPUs before mem.
+    return not text.endswith(CUT) or re.search("gres/gpu=|^billing.*,mem=", text) is not None
+
+
+def is_filled(text: str) -> bool:
+    return bool(_plain(text))
+
+
+def is_zero(text: str) -> bool:
+    return text.strip() == "0"
 
 
 def host_count(text: str) -> int:
@@ -181,3 +222,10 @@ def state(text: str) -> str:
 
 def stage(text: str) -> int:
     return _STAGES.get(state(text), UNFAMILIAR)
+
+
+def ways_to_end(text: str) -> tuple[bool, bool, bool]:
+    """Say whether a job in this state likely never started, may not have, or ran elsewhere."""
+    word = state(text)
+    ran = word in ("COMPLETED", "TIMEOUT", "OUT_OF_MEMORY") or stage(text) == STARTED
+    return word in ("CANCELLED", "DEADLINE"), not ran, word == "REVOKED"
