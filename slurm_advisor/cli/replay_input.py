@@ -9,6 +9,7 @@ from slurm_advisor.cluster.slurm.backend import with_outages
 from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.errors import InputError, SlurmError
 from slurm_advisor.formats.cluster_file import read_cluster
+from slurm_advisor.formats.machine_check import without_runaways
 from slurm_advisor.formats.provenance import says_simulated
 from slurm_advisor.formats.source import blaming
 from slurm_advisor.formats.trace import read_trace
@@ -26,6 +27,8 @@ def from_files(
     cluster = read_cluster(cluster_path, warn) if cluster_path else None
     names = None if fields is None else fields.replace(",", " ").split()
     trace = read_trace(path, fields=names)
+    if cluster:
+        trace = without_runaways(trace, cluster)
     if since:  # in UTC, as a dump's own dates are read
         since_s = int(since.replace(tzinfo=UTC).timestamp())
         last_s = max(int(trace.history[column].max()) for column in ("eligible_s", "start_s"))
@@ -61,7 +64,8 @@ def from_slurm(
         snapshot = with_outages(patient, snapshot, max(0, since_s))
     for warning in snapshot.warnings:
         warn(warning)
-    trace = Trace(patient.whole_history(max(0, since_s)), since_s=max(0, since_s))
+    history = patient.whole_history(max(0, since_s))
+    trace = Trace(history, notes=history.notes, since_s=max(0, since_s))
     source = f"Read from {cluster_path}." if cluster else "Read from Slurm, as it is today."
     with blaming(f"the accounting database since {datetime.fromtimestamp(since_s):%Y-%m-%d}"):
         return subject_of(trace, cluster or snapshot.cluster, source)

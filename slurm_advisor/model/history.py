@@ -79,6 +79,7 @@ class History:
     """A table with the fields of `Run`: `history["user"]` is a column."""
 
     table: NDArray[np.void]
+    notes: tuple[str, ...] = ()  # what a live reading mended or left out
 
     @classmethod
     def of(cls, runs: Iterable[Run] = ()) -> Self:

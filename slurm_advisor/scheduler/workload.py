@@ -147,6 +147,7 @@ def workload_of(history: History, cluster: Cluster, since_s: int | None = None) 
     rows = drop(~finished[rows], "still pending or running", loads[rows])
     rows = drop(history["run_s"][rows] < 0, "never started", loads[rows])
     rows = drop(history["run_s"][rows] == 0, "ran for no time")
+    rows = drop(history["resized"][rows], "the rest of a job that was resized", loads[rows])
     rows = drop(lost[rows], "runs lost to preemption, which the model decides anew")
     reserved = [each.reservation for each in cluster.outages if each.reservation]
     rows = drop(

@@ -6,6 +6,7 @@ To record another release, name it in TEST_SLURM_ROOT and run, as root:
 """
 
 import json
+import os
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -14,12 +15,15 @@ from tests.cluster.slurm.recording import RECORDED
 from tests.support.cluster import LiveCluster
 
 SETTINGS = """\
+FirstJobId=100000
 GresTypes=gpu,shard
 AccountingStorageTRES=gres/gpu,gres/shard
 NodeName=n1 CPUs=4 RealMemory=8000
 NodeName=n2 CPUs=4 RealMemory=8000
 NodeName=n3 CPUs=8 RealMemory=8000 Gres=gpu:2,shard:8
 NodeName=n4 CPUs=8 RealMemory=8000
+PartitionName=main Nodes=ALL Default=YES
+PartitionName=closed Nodes=ALL State=DOWN
 """
 HOLD_MEMORY = "perl -e '$x = 1 x (20 << 20); sleep 4'"
 
@@ -39,7 +43,7 @@ def run_jobs(cluster):
     submit("gpu", "--gres=gpu:1", user=bob, script="sleep 2; exit 1")
     cancelled = submit("cancelled", "-N4", "--exclusive")
     dropped = submit("dropped", "--array=1-5", "-N4", "--exclusive", user=bob)
-    submit("waits", "--array=1-99%5", "--licenses=solver:1", "-N4", "--exclusive", "-H", user=bob)
+    submit("waits", "--array=1-99%5", "--partition=closed", user=bob)
     for job in (shrinks, again):
         cluster.wait_for_state(job, "RUNNING")
     time.sleep(2)  # so that each part has hours of its own
@@ -47,8 +51,15 @@ def run_jobs(cluster):
     cluster.run("scontrol", "requeue", again)
     cluster.run("scancel", cancelled, dropped)
     cluster.wait_for_state(again, "PENDING")
-    cluster.update(again, "StartTime=now")
-    cluster.wait_for_state(again, "RUNNING")
+    runs = ("sacct", "-DXn", f"--jobs={again}", "--format=State")
+    cluster.wait_until(lambda: len(cluster.run(*runs).stdout.split()) == 2, "its second record")
+
+    def runs_again():  # Slurm puts a requeued job off for two minutes
+        cluster.run("scontrol", "update", f"JobId={again}", "StartTime=now", check=False)
+        time.sleep(1.1)
+        return cluster.field(again, "State") == "RUNNING"
+
+    cluster.wait_until(runs_again, "the requeued job to run")
     time.sleep(2)
     cluster.run("scancel", shrinks, again)
     busy = ("sacct", "-an", "--format=State")
@@ -56,13 +67,14 @@ def run_jobs(cluster):
 
 
 def answers(cluster):
-    """Return the recommended dump in three forms, and sreport's seconds."""
+    """Return the recommended dump in each form, and sreport's seconds."""
     words = HOW_TO_DUMP.replace("DATE", "now-3600").split()
     *options, _, fields = (word for word in words if word != "-P")
     wide = ",".join(name + "%150" * ("TRES" in name) for name in fields.split(","))
     commands = {
         "parsable": [*options, "-P", "-o", fields],
-        "fixed width": [*options, "-o", wide],
+        "fixed width": [*options, "-o", wide.replace("JobID", "JobID%24")],
+        "cut short": [*options, "-o", fields],
         "json": [*options, "--json"],
     }
     hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0, tzinfo=None)
@@ -86,9 +98,14 @@ def record():
     whole = json.loads(found["json"])
     del whole["meta"]  # which names this machine
     found["json"] = json.dumps(whole, separators=(",", ":"))
-    lines = {name: text.replace(str(cluster.dir), "/cluster").split("\n") for name, text in found.items()}
+    root = os.environ.get("TEST_SLURM_ROOT", "")
+    for name, text in found.items():  # at the same width, as columns are padded
+        text = text.replace(str(cluster.dir), "/cluster")
+        for length in range(len(root), 10, -1):
+            text = text.replace(root[:length], "/opt/slurm".ljust(length, "_"))
+        found[name] = text.split("\n")
     path = RECORDED / version.rpartition(".")[0] / "busy-day.json"
-    path.write_text(json.dumps(lines, indent=1) + "\n")
+    path.write_text(json.dumps(found, indent=1) + "\n")
     print(path)
 
 

@@ -13,6 +13,8 @@ Row = dict[str, str]
 _JOBS = re.compile(r'"jobs"\s*:\s*\[\s*')
 _BETWEEN = re.compile(r"\s*,?\s*")
 _NO_VALUE = 2**32 - 2
+# From 23.11 these follow a base state of PENDING, though the run is over.
+_STATE_FLAGS = ("RESIZING", "REQUEUED", "REVOKED", "SPECIAL_EXIT")
 _JOB_PATHS = {
     "jobidraw": "job_id", "user": "user", "account": "account", "partition": "partition",
     "qos": "qos", "jobname": "name", "cluster": "cluster", "constraints": "constraints",
@@ -71,6 +73,8 @@ def _jobs(text: str) -> Iterator[Any]:
 def _rows(job: dict[str, Any]) -> Iterator[Row]:
     row = {key: _text(job, path) for key, path in _JOB_PATHS.items()}
     row["user"] = row["user"] or _text(job, "association.user") or "unknown"
+    if isinstance(flags := _at(job, "state.current"), list):
+        row["state"] = next((flag for flag in _STATE_FLAGS if flag in flags), row["state"])
     row["account"] = row["account"] or _text(job, "association.account")
     row["suspended"] = row["suspended"] or "0"
     row["jobid"] = job_id = _job_id(job)

@@ -16,4 +16,5 @@ def parse_live(text: str, delimiter: str, fields: Sequence[str] = LIVE_FIELDS) -
     skipped: Counter[str] = Counter()
     splitter = RowSplitter([key_of(name) for name in fields], delimiter)
     blocks = scan(text, 0, splitter, skipped)
-    return assemble(blocks, Calendar(), skipped).history
+    trace = assemble(blocks, Calendar(), skipped)
+    return History(trace.history.table, trace.notes)

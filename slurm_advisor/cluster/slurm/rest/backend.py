@@ -57,9 +57,10 @@ class RestBackend(CommandsBackend):
             f"/slurmdb/{self.version}/jobs?start_time={self._time(since_s)}"
         ).body
         try:
-            return parse_dump(body).history
+            trace = parse_dump(body)
         except InputError as error:
             raise SlurmError(f"cannot read slurmrestd's history: {error}") from None
+        return History(trace.history.table, trace.notes)
 
     def write(self, updates: Sequence[Update]) -> list[Refusal]:
         if not self.version:
