@@ -7,8 +7,8 @@ import pytest
 
 from slurm_advisor.formats.infer_cluster import infer_cluster
 from slurm_advisor.formats.machine_check import within_machine, without_runaways
-from slurm_advisor.formats.sacct import parse_live
 from slurm_advisor.formats.sacct.dump import parse_dump
+from slurm_advisor.formats.sacct.live import parse_live
 from slurm_advisor.formats.sacct.self_check import RUNAWAY
 from slurm_advisor.model.cluster import Cluster, Node, Partition
 from slurm_advisor.model.history import UNKNOWN

@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from slurm_advisor.formats.cluster_file import read_cluster
-from slurm_advisor.formats.sacct import LIVE_FIELDS, parse_live
+from slurm_advisor.formats.sacct import LIVE_FIELDS
+from slurm_advisor.formats.sacct.live import parse_live
 from slurm_advisor.formats.trace import read_trace
 from slurm_advisor.model.history import UNKNOWN
 

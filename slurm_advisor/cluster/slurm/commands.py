@@ -116,8 +116,10 @@ class CommandsBackend:
             return History.of()
         if output.returncode:
             raise SlurmError(f"sacct failed: {last_line(output.stderr)}")
+        from slurm_advisor.formats.sacct.live import parse_live  # loads pyarrow
+
         with reading("sacct"):
-            return sacct.parse_live(output.stdout, delimiter, fields)
+            return parse_live(output.stdout, delimiter, fields)
 
     def outages(self, cluster: Cluster, since_s: int) -> tuple[Outage, ...]:
         if self._accounting_is_down or not cluster.scheduler.accounting:

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from slurm_advisor.formats.array_tasks import count_array_tasks
 from slurm_advisor.formats.ceilings import MAX_COUNT
 from slurm_advisor.formats.sacct import self_check, values
+from slurm_advisor.formats.sacct.blocks import Block
 from slurm_advisor.formats.sacct.cells import CellReading, Cells
-from slurm_advisor.formats.sacct.fields import TIMES, USAGE, Block
+from slurm_advisor.formats.sacct.fields import TIMES, USAGE
 from slurm_advisor.formats.sacct.jobs import Columns, read_jobs
 from slurm_advisor.formats.sacct.rows import RowSorter
 from slurm_advisor.formats.sacct.runs_of_job import relate_runs

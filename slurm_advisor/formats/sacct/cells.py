@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from slurm_advisor.formats.ceilings import MAX_DURATION_S
 from slurm_advisor.formats.sacct import bulk, values
+from slurm_advisor.formats.sacct.blocks import Block
 from slurm_advisor.formats.sacct.bulk import Column
-from slurm_advisor.formats.sacct.fields import Block
 from slurm_advisor.formats.sacct.times import Calendar
 from slurm_advisor.model.history import UNKNOWN
 

@@ -11,13 +11,13 @@ from typing import NamedTuple
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.sacct import fixed_width
 from slurm_advisor.formats.sacct.assemble import assemble
+from slurm_advisor.formats.sacct.blocks import blocks_of
 from slurm_advisor.formats.sacct.delimited import RowSplitter
 from slurm_advisor.formats.sacct.fields import (
     HOW_TO_DUMP,
     KNOWN_LISTS,
     TIMES,
     USAGE,
-    blocks_of,
     is_header,
     key_of,
 )

@@ -1,12 +1,6 @@
 """The names of sacct's columns, and the lists that well-known tools ask for."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-
-from slurm_advisor.formats.sacct.bulk import Column, column_of
-
-Block = dict[str, Column]  # some thousand rows, under each field's key
-_BLOCK_ROWS = 8192
+from collections.abc import Sequence
 
 # The last one is no free text, so a line that holds every delimiter is a whole row.
 LIVE_FIELDS = (
@@ -85,9 +79,3 @@ def is_header(keys: Sequence[str]) -> bool:
 
 def places_read(keys: Sequence[str]) -> dict[str, int]:
     return {key: keys.index(key) for key in keys if key in READ}
-
-
-def blocks_of(rows: Iterable[Sequence[str]], keys: Sequence[str]) -> Iterator[Block]:
-    places, rows = places_read(keys), iter(rows)
-    while some := list(islice(rows, _BLOCK_ROWS)):
-        yield {key: column_of([row[place] for row in some]) for key, place in places.items()}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from slurm_advisor.errors import InputError
-from slurm_advisor.formats.sacct.fields import Block, blocks_of
+from slurm_advisor.formats.sacct.blocks import Block, blocks_of
 from slurm_advisor.formats.sacct.usage import USED
 
 Row = dict[str, str]

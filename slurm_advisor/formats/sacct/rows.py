@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from slurm_advisor.formats.sacct.blocks import Block
 from slurm_advisor.formats.sacct.bulk import Flags, column_of, flags, lengths
-from slurm_advisor.formats.sacct.fields import Block
 
 _STEP_NAMES = ("batch", "extern", "interactive")
 _OF_JOBS = ("user", "uid", "partition", "qos", "reqtres")  # sacct leaves these empty for a step

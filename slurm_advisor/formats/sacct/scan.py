@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from slurm_advisor.formats.sacct.blocks import Block
 from slurm_advisor.formats.sacct.bulk import column_of, flags, lengths
 from slurm_advisor.formats.sacct.delimited import MAX_LINES_A_ROW, RowSplitter
-from slurm_advisor.formats.sacct.fields import Block, places_read
+from slurm_advisor.formats.sacct.fields import places_read
 
 CHUNK_CHARS = 1 << 22
 

@@ -20,7 +20,6 @@ from slurm_advisor.cluster.slurm.runner import CommandMissingError, Runner, read
 from slurm_advisor.cluster.slurm.switches import with_switches
 from slurm_advisor.cluster.slurm.writer import Sender, refusal_of, write_updates
 from slurm_advisor.errors import InputError, SlurmError
-from slurm_advisor.formats.sacct.dump import parse_dump
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import History
 from slurm_advisor.model.snapshot import Snapshot
@@ -56,6 +55,8 @@ class RestBackend(CommandsBackend):
         body = self.client.get(
             f"/slurmdb/{self.version}/jobs?start_time={self._time(since_s)}"
         ).body
+        from slurm_advisor.formats.sacct.dump import parse_dump  # loads pyarrow
+
         try:
             trace = parse_dump(body)
         except InputError as error:
