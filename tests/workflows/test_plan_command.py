@@ -33,7 +33,7 @@ def test_the_table_has_the_measures_and_a_chart():
     shown = workflow("plan", *EXAMPLE).stdout
     for word in ("Makespan", "Lower bound", "SLR", "Speed-up", "Energy", "Balance", "[*align-a="):
         assert word in shown
-    assert len({line.rindex("|") for line in shown.splitlines() if "busy" in line}) == 1
+    assert len({line.rindex("|") for line in shown.splitlines() if "% busy" in line}) == 1
 
 
 def test_names_stay_text(tmp_path):

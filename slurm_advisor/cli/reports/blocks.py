@@ -34,6 +34,11 @@ class Facts:
 
 
 @dataclass(frozen=True, slots=True)
+class Terms:
+    pairs: Sequence[tuple[str, str]]  # word and meaning
+
+
+@dataclass(frozen=True, slots=True)
 class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -64,6 +69,7 @@ class Curves:
     ticks: Sequence[str]
     legend: Sequence[str] = ()
     full: float | None = None
+    mark: float | None = None  # a moment to point out, as a share of the width
 
 
 class Planned(NamedTuple):
@@ -73,6 +79,7 @@ class Planned(NamedTuple):
     after_s: float | None
     text: str
     eligible_s: float = 0
+    mark: str = ""  # a word or two beside the label
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +87,8 @@ class TimelineChart:
     jobs: Sequence[Planned]
     legend: tuple[str, str]
     origin: str
+    offset_s: float = 0  # what the other ticks add to a time
+    mark_s: float | None = None  # a moment to point out
 
 
 class Stretch(NamedTuple):
@@ -103,7 +112,7 @@ class Gantt:
     marked: str = ""  # what a marked stretch is, if any is
 
 
-Block = str | Findings | Facts | Table | Bars | Curves | TimelineChart | Gantt
+Block = str | Findings | Facts | Terms | Table | Bars | Curves | TimelineChart | Gantt
 
 
 class Section(NamedTuple):
@@ -147,6 +156,9 @@ def _print_block(block: Block) -> None:
             width = max(len(label) for label, _ in block.pairs)
             for label, text in block.pairs:
                 print_text(f"{label:{width}}  {text}", _INDENT)
+        case Terms():
+            for term, meaning in block.pairs:
+                print_text(f"{term}: {meaning}", _INDENT)
         case Table():
             print_table(
                 block.headers,

@@ -2,7 +2,9 @@
 
 from collections import Counter
 
+from slurm_advisor.advise.triage import ARRAY_REST
 from slurm_advisor.cli.reports.blocks import (
+    Block,
     Cell,
     Facts,
     Findings,
@@ -16,6 +18,7 @@ from slurm_advisor.cli.reports.blocks import (
 )
 from slurm_advisor.cli.reports.dry_run import added_wait_s, title_of
 from slurm_advisor.cli.reports.terminal import counted
+from slurm_advisor.cli.reports.terms import with_queue_terms
 from slurm_advisor.cli.reports.text import span
 from slurm_advisor.cli.reports.weight_tables import WEIGHT_HEADERS, weight_rows
 from slurm_advisor.formats.hostlist import fold
@@ -23,6 +26,8 @@ from slurm_advisor.model.advice import Advice, JobAdvice
 from slurm_advisor.model.snapshot import Snapshot
 
 _MOST_DRAWN = 80
+_MOST_NAMED = 2_000  # left-alone jobs
+_LIFTED, _LEFT_ALONE = "lifted", "left alone"
 
 
 def dry_run_page(advice: Advice, snapshot: Snapshot) -> Page:
@@ -42,12 +47,12 @@ def dry_run_page(advice: Advice, snapshot: Snapshot) -> Page:
     if advice.weights:
         rows = [[Cell(str(cell)) for cell in row] for row in weight_rows(advice.weights)]
         sections.append(Section("Node weights", [Table(WEIGHT_HEADERS, rows, ("Nodes", "Why"))]))
-    if reasons := Counter(job.reason for job in advice.left_alone).most_common():
-        rows = [[figure(count, "{:,}".format), Cell(reason)] for reason, count in reasons]
-        sections.append(Section("Left alone", [Table(("Jobs", "Why"), rows, ("Why",))]))
+    if advice.left_alone:
+        sections.append(_left_alone(advice))
     if notes := (*advice.notes, *snapshot.warnings):
         sections.append(Section("Notes", notes))
-    return Page(f"Advice for {snapshot.cluster.name}", title_of(advice, snapshot), sections)
+    title = f"Advice for {snapshot.cluster.name}"
+    return with_queue_terms(Page(title, title_of(advice, snapshot), sections))
 
 
 def _forecast(advice: Advice) -> Section:
@@ -65,21 +70,66 @@ def _forecast(advice: Advice) -> Section:
 
 
 def _plan(advice: Advice) -> Section:
-    drawn = sorted(advice.jobs, key=lambda job: -abs(added_wait_s(job)))[:_MOST_DRAWN]
+    marks = _marks(advice)
+    drawn = sorted(advice.jobs, key=lambda job: (not job.site_factor, -abs(added_wait_s(job))))
+    drawn = drawn[:_MOST_DRAWN]
     drawn.sort(key=lambda job: (job.start_after_s is None, job.start_after_s or 0))
     jobs = [
         Planned(
             f"{job.job_id} {job.user}",
             job.predicted_run_s,
             *_starts_s(job, advice),
-            signed(added_wait_s(job)),
+            "no start found" if job.start_after_s is None else signed(added_wait_s(job)),
+            mark=marks[job.job_id],
         )
         for job in drawn
     ]
-    key = "A bar is a job's predicted run, and the dots before it are its wait."
+    key = f"This covers {len(drawn):,} of the {counted(advice.pending, 'pending job')}."
     if len(drawn) < len(advice.jobs):
-        key += f" These are the {len(drawn)} jobs that move most, of {len(advice.jobs):,}."
+        key += (
+            f" Of the {len(advice.jobs):,} planned, they are the lifted and those that move most."
+        )
+    if len(advice.jobs) < advice.pending:
+        key += (
+            f" The plan leaves out {advice.pending - len(advice.jobs):,}, each task of an array"
+            " counted: they cannot start yet, or are too far back in line."
+        )
+    key += " A bar is a job's predicted run, and the dots before it are its wait."
+    if any(job.mark == _LEFT_ALONE for job in jobs):
+        key += (
+            " A job that is left alone keeps its priority, but others' moves can shift its start."
+        )
     return Section("The plan", [key, TimelineChart(jobs, ("Slurm's order", "Advised"), "now")])
+
+
+def _marks(advice: Advice) -> dict[str, str]:
+    left = {job.job_id for job in advice.left_alone}
+    # An array is left alone under its record's id. Its first tasks may be advised all the same.
+    arrays = {
+        job.job_id.partition("_[")[0]
+        for job in advice.left_alone
+        if "_[" in job.job_id and job.reason != ARRAY_REST
+    }
+    return {
+        job.job_id: _LIFTED
+        if job.site_factor
+        else _LEFT_ALONE * (job.job_id in left or job.job_id.partition("_")[0] in arrays)
+        for job in advice.jobs
+    }
+
+
+def _left_alone(advice: Advice) -> Section:
+    reasons = Counter(job.reason for job in advice.left_alone)
+    named = sorted(advice.left_alone, key=lambda job: (reasons[job.reason], job.reason))
+    rows = [list(map(Cell, (job.job_id, job.user, job.reason))) for job in named[:_MOST_NAMED]]
+    blocks: list[Block] = [
+        "We give these no advice. An array's tasks share one row.",
+        Facts([(reason, f"{count:,}") for reason, count in reasons.most_common()]),
+        Table(("Job", "User", "Why"), rows, ("User", "Why")),
+    ]
+    if rest := len(named) - len(rows):
+        blocks.append(f"... and {rest:,} more (--format json lists all)")
+    return Section("Left alone", blocks)
 
 
 def signed(seconds: float) -> str:

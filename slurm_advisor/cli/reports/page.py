@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from importlib.resources import files
 
@@ -13,6 +14,7 @@ from slurm_advisor.cli.reports.blocks import Bars, Curves, Page, TimelineChart
 from slurm_advisor.cli.reports.text import printable, span
 
 _CURVE_HEIGHT = 100  # as in the template's viewBox
+_PART_ENDS = re.compile(r"(?<=\w{4}[._/,])(?=\w{4})")
 
 
 def html_of(page: Page) -> str:
@@ -31,6 +33,8 @@ def html_of(page: Page) -> str:
     environment.filters |= {
         "kind": lambda block: type(block).__name__,
         "full": _full,
+        "is_cut": _is_cut,
+        "breakable": _breakable,
         "percent": lambda value, full: f"{min(100, max(0, 100 * value / full)):.1f}%",
         "path": _path,
         "span": span,
@@ -63,6 +67,15 @@ def _full(chart: Bars | Curves | TimelineChart) -> float:
         return min(end_s, max(3600, 1.25 * max(starts, default=(0, 0))[0])) or 1
     series = chart.series if isinstance(chart, Curves) else [bar.values for bar in chart.bars]
     return chart.full or max((value or 0 for each in series for value in each), default=0) or 1
+
+
+def _is_cut(chart: TimelineChart, full: float) -> bool:
+    return any(max(job.before_s or 0, job.after_s or 0) + job.run_s > full for job in chart.jobs)
+
+
+def _breakable(name: str) -> Markup:
+    """Let a long name wrap between its parts."""
+    return Markup("<wbr>").join(_PART_ENDS.split(printable(name)))
 
 
 def _path(values: Sequence[float | None], full: float) -> str:

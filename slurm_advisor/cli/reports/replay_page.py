@@ -9,14 +9,11 @@ from slurm_advisor.cli.reports.blocks import (
     Bars,
     Block,
     Cell,
-    Curves,
     Findings,
     Page,
-    Planned,
     Remark,
     Section,
     Table,
-    TimelineChart,
     figure,
 )
 from slurm_advisor.cli.reports.dry_run_page import signed
@@ -24,16 +21,16 @@ from slurm_advisor.cli.reports.replay import length_label, title_of, width_label
 from slurm_advisor.cli.reports.replay_figures import labels_of, sortable_cell
 from slurm_advisor.cli.reports.replay_groups import group_sections
 from slurm_advisor.cli.reports.replay_headline import outcome, pair_in_focus, trust
+from slurm_advisor.cli.reports.replay_queue import queue_sections
 from slurm_advisor.cli.reports.replay_record import record_sections
 from slurm_advisor.cli.reports.replay_what_if import what_if_sections
 from slurm_advisor.cli.reports.terminal import counted
+from slurm_advisor.cli.reports.terms import POLICIES, with_queue_terms
 from slurm_advisor.cli.reports.text import span
 from slurm_advisor.replay.comparison import BandFigures
 from slurm_advisor.replay.metrics import users_of
+from slurm_advisor.replay.names import parts_of
 from slurm_advisor.replay.study import Study
-
-_STEPS = 240
-_DRAWN = 40
 
 
 def replay_page(study: Study) -> Page:
@@ -70,8 +67,19 @@ def replay_page(study: Study) -> Page:
         _bands("By run time", {each: results[each].by_length for each in pair}, length_label),
     ]
     sections += [Section("Mean wait", by_size), *group_sections(study)]
-    sections += [*_over_time(study, pair), _users(study, pair)]
-    return Page(title_of(study, "Replay of past jobs"), subtitle, [*sections, _grounds(study)])
+    sections += [*queue_sections(study, pair), _users(study, pair)]
+    page = Page(title_of(study, "Replay of past jobs"), subtitle, [*sections, _grounds(study)])
+    return with_queue_terms(page, dict(_names(study)))
+
+
+def _names(study: Study) -> Iterator[tuple[str, str]]:
+    for name in (*study.policies, *(study.record.nearness if study.record else ())):
+        policy, method = parts_of(name)
+        yield policy, POLICIES.get(policy, "An order of the queue, with backfill.")
+        if name != policy:
+            yield name, f"The policy {policy}, with nodes chosen by the method {method}."
+    if study.runs > 1:
+        yield "(-8% +/-3)", "A change of -8%, with a 95% interval from -11% to -5%."
 
 
 def _bands(
@@ -82,51 +90,6 @@ def _bands(
         waits_s = [band.figures.means["mean_wait_s"] for band in row]
         bars.append(Bar(label(row[0]), waits_s, " \u2192 ".join(map(span, waits_s))))
     return Bars(title, bars, list(bands))
-
-
-def _over_time(study: Study, pair: Sequence[str]) -> Iterator[Section]:
-    workload = study.first_workload
-    schedules = [study.first_schedules[name] for name in pair]
-    came_s, starts_s = workload.jobs["eligible_s"], [each.starts_s for each in schedules]
-    times_s = np.linspace(came_s[0], max(each.max() for each in starts_s), _STEPS)
-    queues = [
-        np.sort(each.starts_s - each.waits_s).searchsorted(times_s, "right")
-        - np.sort(each.starts_s).searchsorted(times_s, "right")
-        for each in schedules
-    ]
-    ticks = ("start", "+" + span(times_s[-1] - times_s[0]))
-    series = [queue.tolist() for queue in queues]
-    yield Section(
-        "The queue",
-        [Curves("Jobs waiting, in the first run", series, "{:,.0f}".format, ticks, pair)],
-    )
-    if len(pair) < 2:
-        return
-    # By both policies together, so that the choice of a moment flatters neither.
-    peak_s, (before_s, after_s) = times_s[(queues[0] + queues[1]).argmax()], starts_s
-    waiting = np.flatnonzero((came_s <= peak_s) & (np.maximum(before_s, after_s) > peak_s))
-    if not len(waiting):
-        return
-    drawn = waiting[np.unique(np.linspace(0, len(waiting) - 1, _DRAWN).astype(int))]
-    origin_s, history = int(came_s[drawn[0]]), study.subject.history
-    jobs = [
-        Planned(
-            f"{history['job_id'][workload.rows[at]]} {history['user'][workload.rows[at]]}",
-            int(workload.true_runs_s[at]),
-            int(before_s[at] - origin_s),
-            int(after_s[at] - origin_s),
-            signed(int(after_s[at] - before_s[at])),
-            int(came_s[at] - origin_s),
-        )
-        for at in drawn
-    ]
-    sample = "The" if len(drawn) == len(waiting) else f"An even sample of {len(drawn)} of the"
-    key = (
-        f"{sample} {counted(len(waiting), 'job')} that waited under "
-        f"either policy when the queue was longest, {span(peak_s - came_s[0])} into the first run. "
-        "A bar is a job's run, and the dots before it are its wait."
-    )
-    yield Section("The plan", [key, TimelineChart(jobs, (pair[0], pair[1]), "0")])
 
 
 def _users(study: Study, pair: Sequence[str]) -> Section:

@@ -1,6 +1,6 @@
 """A workflow's plan, and several methods' plans side by side."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from typing import NamedTuple
 
@@ -19,8 +19,10 @@ from slurm_advisor.cli.reports.blocks import (
     print_page,
 )
 from slurm_advisor.cli.reports.terminal import counted, print_heading, print_json
+from slurm_advisor.cli.reports.terms import with_workflow_terms
 from slurm_advisor.cli.reports.workflow_gantt import gantt_of, print_gantt, seconds, with_span
 from slurm_advisor.model.workflow import Measures, Platform, Workflow, WorkflowPlan
+from slurm_advisor.workflows.methods import METHODS
 
 _MOST_LISTED = 2_000  # tasks, on a page
 
@@ -61,9 +63,9 @@ def show_plan(
     title = f"{workflow.name}, planned by {plan.method}"
     if output_format == "html":
         sections = [summary, Section("Hosts", [chart]), Section("Tasks", _task_list(plan))]
-        _print_html(Page(title, subtitle, sections))
+        _print_html(_explained(Page(title, subtitle, sections), [plan.method]))
     else:
-        print_page(Page(title, subtitle, [summary]))
+        print_page(with_workflow_terms(Page(title, subtitle, [summary]), {}))
         print_heading("Hosts")
         print_gantt(chart)
 
@@ -95,7 +97,16 @@ def show_comparison(
         *platform.assumptions,
     ]
     page = Page(workflow.name, _subtitle(workflow, platform), [Section("Methods", blocks)])
-    (_print_html if output_format == "html" else print_page)(page)
+    if output_format == "html":
+        _print_html(_explained(page, makespans))
+    else:
+        print_page(with_workflow_terms(page, {}))
+
+
+def _explained(page: Page, methods: Iterable[str]) -> Page:
+    return with_workflow_terms(
+        page, {name: f"A method: {METHODS[name].summary}." for name in methods}
+    )
 
 
 def _print_html(page: Page) -> None:

@@ -1,5 +1,6 @@
 """A plan as a Gantt chart with a lane for each host that it uses."""
 
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +11,8 @@ from slurm_advisor.cli.reports.terminal import print_literal, print_rest, print_
 from slurm_advisor.cli.reports.text import printable, span
 from slurm_advisor.model.workflow import PlannedTask, Platform, Workflow, WorkflowPlan
 
+# Nextflow and its like put the same scopes before every name: NFCORE_ATACSEQ.ATACSEQ.BWA_INDEX_3
+_SCOPES = re.compile(r"^(?:[^.:/ ]+[.:/]){2,}(?=[A-Za-z][^.:/]{3})")
 _THINNEST = 0.001  # of the width; neighbours thinner than this are drawn as one
 _NAMED_FROM = 0.004
 _MOST_PRINTED_LANES = 40
@@ -61,7 +64,7 @@ def _stretches(runs: list[PlannedTask], sensitive: set[str], end_s: float) -> It
         end = max(last.end_s / end_s, start + _THINNEST)
         name = f"{first.id} and {len(others):,} more" if others else first.id
         tip = f"{name}: {seconds(first.start_s)} to {seconds(last.end_s)}"
-        label = name if end - start >= _NAMED_FROM else ""
+        label = _SCOPES.sub("", name) if end - start >= _NAMED_FROM else ""
         yield Stretch(label, start, end, tip, first.id in sensitive)
 
 

@@ -1,5 +1,6 @@
 "use strict";
 const FILTER_FROM_ROWS = 15;
+const NAMES = ["user", "account", "partition", "job", "task"];
 const alphabet = new Intl.Collator(undefined, { numeric: true });
 
 function sortBy(table, header) {
@@ -19,17 +20,23 @@ function sortBy(table, header) {
   header.setAttribute("aria-sort", down ? "descending" : "ascending");
 }
 
-function addFilter(table) {
+function addFilter(table, noun) {
   const box = document.createElement("input");
+  const count = document.createElement("output");
   box.type = "search";
-  box.placeholder = box.ariaLabel = `Filter by ${table.rows[0].cells[0].textContent.toLowerCase()}`;
+  box.placeholder = box.ariaLabel = `Filter by ${noun}`;
   box.addEventListener("input", () => {
-    const wanted = box.value.toLowerCase();
-    for (const row of table.tBodies[0].rows) {
-      row.hidden = !row.cells[0].textContent.toLowerCase().includes(wanted);
+    const words = box.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const misses = (name) => !words.every((word) => name.toLowerCase().includes(word));
+    const rows = [...table.tBodies[0].rows];
+    for (const row of rows) row.hidden = misses(row.cells[0].textContent);
+    count.value = words.length ? `${rows.filter((row) => !row.hidden).length} of ${rows.length}` : "";
+    if (noun !== "task") return;
+    for (const tip of document.querySelectorAll(".gantt title")) {
+      tip.parentNode.classList.toggle("dim", misses(tip.textContent.replace(/: [^:]*$/, "")));
     }
   });
-  table.parentNode.before(box);
+  table.parentNode.before(box, count);
 }
 
 for (const table of document.querySelectorAll("table")) {
@@ -39,6 +46,6 @@ for (const table of document.querySelectorAll("table")) {
     button.addEventListener("click", () => sortBy(table, header));
     header.append(button);
   }
-  const named = ["User", "Account", "Job"].includes(table.rows[0].cells[0].textContent);
-  if (named && table.tBodies[0].rows.length >= FILTER_FROM_ROWS) addFilter(table);
+  const noun = table.rows[0].cells[0].textContent.toLowerCase();
+  if (NAMES.includes(noun) && table.tBodies[0].rows.length >= FILTER_FROM_ROWS) addFilter(table, noun);
 }
