@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.job import Job
+from slurm_advisor.model.priority import PriorityParts
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,3 +18,4 @@ class Snapshot:
     can_set_weights: bool = True  # the reader is an administrator
     missing: str = ""  # facts that advice needs, and that we could not read
     max_writes: int | None = None  # what Slurm's rate limit lets the reader write in one round
+    priority_parts: tuple[PriorityParts, ...] = ()  # of the jobs that sprio shows

@@ -23,7 +23,7 @@ def held_by(jobs: Sequence[Job], ends_s: Ints, builder: MachineBuilder) -> Table
         for share in shares:
             node, kept = lanes[share.node], keepers[row, share.node]
             held.append((node, row, resources.of_share(share, builder.node_amounts[node], kept)))
-        partition, tres = job.partitions[0] if job.partitions else "", _tres_of(job, shares)
+        partition, tres = job.partitions[0] if job.partitions else "", tres_held(job, shares)
         tres[BILLING] = builder.billing(tres, partition)
         uses = counters.limit_uses(job.user, job.account, job.qos, partition, tres)
         uses += (*counters.license_uses(job.request.licenses), *counters.throttle_uses(job.array))
@@ -36,7 +36,7 @@ def held_by(jobs: Sequence[Job], ends_s: Ints, builder: MachineBuilder) -> Table
     return np.array(held, SHARE)
 
 
-def _tres_of(job: Job, shares: list[NodeShare]) -> dict[str, float]:
+def tres_held(job: Job, shares: Sequence[NodeShare]) -> dict[str, float]:
     tres = tres_of(
         sum(share.cpus for share in shares),
         sum(share.memory_mib for share in shares),

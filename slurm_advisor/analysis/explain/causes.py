@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from slurm_advisor.analysis.explain.explanation import Cause
+from slurm_advisor.analysis.explain.preempted import is_in_requeue_delay
 from slurm_advisor.analysis.explain.shortage import (
     counter_shortages,
     exceeds_a_counter,
@@ -13,8 +14,12 @@ from slurm_advisor.analysis.explain.shortage import (
 from slurm_advisor.analysis.explain.waiting_job import WaitingJob
 from slurm_advisor.analysis.explain.words import duration, read_reason, request_in_words
 from slurm_advisor.formats.hostlist import fold
+from slurm_advisor.model.accounts import Accounts
+from slurm_advisor.model.cluster import Reservation
 from slurm_advisor.model.job import Job, JobState
 from slurm_advisor.model.snapshot import Snapshot
+from slurm_advisor.scheduler.machine import MachineBuilder
+from slurm_advisor.scheduler.partitions import PartitionChoice
 from slurm_advisor.scheduler.tables import NEVER
 
 _MOST_AWAITED = 5
@@ -24,6 +29,7 @@ class Diagnosis(NamedTuple):
     cause: Cause
     text: str
     foreseeable: bool = False  # the model knows what stands in its way, and so when that ends
+    reservation: Reservation | None = None  # that stands in its way
 
 
 def diagnose(waiting_job: WaitingJob) -> Diagnosis:
@@ -62,9 +68,10 @@ def _stopped(job: Job, snapshot: Snapshot, said: Diagnosis) -> Diagnosis | None:
         text = f"It waits for other jobs: {job.dependency}.{_awaited(job, snapshot)}"
         return Diagnosis(Cause.DEPENDENCY, text)
     if job.eligible_s and job.eligible_s > now_s and not job.reservation:
-        return Diagnosis(
-            Cause.BEGIN_TIME, f"Its begin time is {duration(job.eligible_s - now_s)} away."
-        )
+        left = duration(job.eligible_s - now_s)
+        if is_in_requeue_delay(job):
+            return Diagnosis(Cause.BEGIN_TIME, f"After a requeue Slurm keeps it back {left} more.")
+        return Diagnosis(Cause.BEGIN_TIME, f"Its begin time is {left} away.")
     if partitions and not any(each.up for each in partitions):
         return Diagnosis(Cause.PARTITION_DOWN, "Its partition is down, until an admin opens it.")
     for each in snapshot.cluster.reservations:
@@ -102,9 +109,12 @@ def _awaited(job: Job, snapshot: Snapshot) -> str:
 def _without_nodes(waiting_job: WaitingJob, said: Diagnosis) -> Diagnosis:
     cluster = waiting_job.snapshot.cluster
     nodes = tuple(replace(node, usable=True) for node in cluster.nodes)
-    mended = waiting_job.changed(waiting_job.job, replace(cluster, nodes=nodes))
-    if mended.entry and mended.fits:
-        machine, candidates = mended.queue.machine, mended.entry.candidates
+    builder, job = MachineBuilder(replace(cluster, nodes=nodes)), waiting_job.job
+    choice = PartitionChoice(cluster, Accounts(cluster))
+    names = choice.usable_by(job) or choice.open_to(job)
+    partitions = tuple((builder.partition_index[name], 0) for name in names)
+    if (candidates := builder.site(job.request, partitions)).fits:
+        machine = builder.build(waiting_job.snapshot.taken_s)
         out = {
             cluster.nodes[lane].name
             for option in machine.options[candidates.first_option : candidates.end_option]
@@ -125,8 +135,8 @@ def _in_contest(waiting_job: WaitingJob, said: Diagnosis) -> Diagnosis:
             text = "There is room for it, so it should start at Slurm's next pass."
             return Diagnosis(Cause.STARTING, text, True)
         return said
-    if reservation := _reservation_in_the_way(waiting_job):
-        return Diagnosis(Cause.RESERVATION, reservation, True)
+    if reserved := _reservation_in_the_way(waiting_job):
+        return reserved
     lacks = node_shortages(waiting_job) or counter_shortages(waiting_job)
     if said.cause is Cause.RESOURCES and lacks:
         return said._replace(foreseeable=True)
@@ -138,22 +148,20 @@ def _in_contest(waiting_job: WaitingJob, said: Diagnosis) -> Diagnosis:
     return Diagnosis(Cause.PRIORITY, text, True)
 
 
-def _reservation_in_the_way(waiting_job: WaitingJob) -> str:
+def _reservation_in_the_way(waiting_job: WaitingJob) -> Diagnosis | None:
     cluster, now_s = waiting_job.snapshot.cluster, waiting_job.snapshot.taken_s
     if not cluster.reservations:
-        return ""
+        return None
     start_s = waiting_job.start_if_first()
-    if (
-        waiting_job.changed(waiting_job.job, replace(cluster, reservations=())).start_if_first()
-        >= start_s
-    ):
-        return ""
+    if waiting_job.start_if_first(reservations=False) >= start_s:
+        return None
     # What holds it back last is the reservation at whose end it could start.
     blocking = min(cluster.reservations, key=lambda each: abs(each.end_s - start_s))
     ends = f"ends in {duration(blocking.end_s - now_s)}"
-    if blocking.start_s <= now_s:
-        return f"Reservation {blocking.name} holds what it needs, and {ends}."
-    return (
-        f"By its time limit it would run into reservation {blocking.name}, which begins in"
-        f" {duration(blocking.start_s - now_s)} and {ends}."
-    )
+    text = f"Reservation {blocking.name} holds what it needs, and {ends}."
+    if blocking.start_s > now_s:
+        text = (
+            f"By its time limit it would run into reservation {blocking.name}, which begins in"
+            f" {duration(blocking.start_s - now_s)} and {ends}."
+        )
+    return Diagnosis(Cause.RESERVATION, text, True, blocking)

@@ -4,16 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from slurm_advisor.analysis.explain.causes import Diagnosis, diagnose
-from slurm_advisor.analysis.explain.estimate import Estimate
+from slurm_advisor.analysis.explain.edits import Edits, edits_of
+from slurm_advisor.analysis.explain.estimate import Estimate, clear_of_reservations
 from slurm_advisor.analysis.explain.explanation import Cause, Explanation, Rival
+from slurm_advisor.analysis.explain.line_up import LineUp
 from slurm_advisor.analysis.explain.lookup import find_job, find_run
+from slurm_advisor.analysis.explain.preempted import interruptions, preempted_runs, preemption_risk
+from slurm_advisor.analysis.explain.priority import priority_of
 from slurm_advisor.analysis.explain.shortage import counter_shortages, node_shortages
-from slurm_advisor.analysis.explain.suggestions import suggest
+from slurm_advisor.analysis.explain.suggestions import reservation_ahead, suggest
 from slurm_advisor.analysis.explain.waiting_job import WaitingJob
 from slurm_advisor.analysis.explain.words import amount, duration
 from slurm_advisor.cluster.store.effects import Effect
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.hostlist import fold
+from slurm_advisor.model.admission import Admission
 from slurm_advisor.model.history import UNKNOWN, History, Run
 from slurm_advisor.model.job import Job, JobState
 from slurm_advisor.model.marks import is_our_factor, is_our_prefer
@@ -29,6 +34,7 @@ def explain(
     asked: str,
     effects: Sequence[Effect] = (),
     settings: Settings | None = None,
+    admission: Admission | None = None,
 ) -> Explanation:
     """Explain the job named `asked`. `effects` are the journal's, and may be of other jobs."""
     snapshot, job = find_job(snapshot, asked)
@@ -41,9 +47,13 @@ def explain(
     summary = _of_run(subject, now_s) if isinstance(subject, Run) else _of_active(subject, now_s)
     answer = Explanation(subject.job_id, now_s, state, subject.user, subject.name, summary)
     if job and job.state is JobState.PENDING:
-        waiting_job = WaitingJob(snapshot, history, job, settings or Settings())
-        answer = _of_pending(answer, waiting_job, has_history=len(history) > 0)
+        edits = edits_of(job, snapshot, admission or Admission())
+        line_up = LineUp(snapshot, history, job, settings or Settings(), edits.jobs())
+        answer = _of_pending(answer, WaitingJob(line_up, job), edits, len(history) > 0)
         ahead = answer.ahead
+    preempted = preempted_runs(subject, history)
+    if earlier := interruptions(job, preempted, snapshot):
+        answer = replace(answer, summary=f"{answer.summary} {earlier}", preempted=preempted)
     own = [
         each
         for each in effects
@@ -59,33 +69,42 @@ def explain(
     )
 
 
-def _of_pending(answer: Explanation, waiting_job: WaitingJob, has_history: bool) -> Explanation:
-    diagnosis = diagnose(waiting_job)
+def _of_pending(
+    answer: Explanation, waiting_job: WaitingJob, edits: Edits, has_history: bool
+) -> Explanation:
+    diagnosis, snapshot = diagnose(waiting_job), waiting_job.snapshot
+    estimate = _estimate(waiting_job, diagnosis, edits)
     answer = replace(
         answer,
         summary=diagnosis.text,
         cause=diagnosis.cause,
         slurm_reason=waiting_job.job.reason,
         never=diagnosis.cause is Cause.IMPOSSIBLE,
-        estimate=_estimate(waiting_job, diagnosis),
-        suggestions=suggest(waiting_job, diagnosis),
+        estimate=estimate,
+        suggestions=suggest(waiting_job, diagnosis, edits, estimate),
     )
     if diagnosis.foreseeable:
         short = (*counter_shortages(waiting_job), *node_shortages(waiting_job))
         count = sum(rival.tasks for rival in waiting_job.ahead)
         answer = replace(answer, short=short, ahead=waiting_job.ahead, jobs_ahead=count)
+    contends = diagnosis.foreseeable or diagnosis.cause in (Cause.PRIORITY, Cause.RESOURCES)
+    if waiting_job.entry and contends and snapshot.cluster.scheduler.multifactor:
+        ahead = [] if snapshot.partial_view else waiting_job.entries_ahead
+        answer = replace(answer, priority=priority_of(waiting_job.entry, ahead, snapshot))
     return replace(answer, notes=tuple(_notes(answer, waiting_job, diagnosis, has_history)))
 
 
-def _estimate(waiting_job: WaitingJob, diagnosis: Diagnosis) -> Estimate | None:
+def _estimate(waiting_job: WaitingJob, diagnosis: Diagnosis, edits: Edits) -> Estimate | None:
     if diagnosis.foreseeable:
         return waiting_job.estimate()
-    job = waiting_job.job
-    if diagnosis.cause is not Cause.BEGIN_TIME or job.eligible_s is None:
+    begin_s = waiting_job.job.eligible_s
+    if diagnosis.cause is not Cause.BEGIN_TIME or begin_s is None:
         return None
-    freed = waiting_job.changed(replace(job, eligible_s=waiting_job.snapshot.taken_s, reason=""))
-    estimate = freed.estimate() if diagnose(freed).foreseeable else None
-    return estimate and Estimate(*(max(time_s, job.eligible_s) for time_s in estimate))
+    freed = waiting_job.changed(edits.of_stops[Cause.BEGIN_TIME].job)
+    if not (diagnose(freed).foreseeable and (estimate := freed.estimate())):
+        return None
+    times_s = (max(time_s, begin_s) for time_s in estimate)
+    return Estimate(*(clear_of_reservations(freed.queue, freed.index, each) for each in times_s))
 
 
 def _notes(
@@ -109,6 +128,23 @@ def _notes(
         yield "There is no history of run times, so the estimate rests on time limits alone."
     if answer.estimate and waiting_job.snapshot.cluster.scheduler.preempt_type:
         yield "This cluster preempts jobs, which the estimate leaves out."
+    if risk := preemption_risk(job, waiting_job.snapshot.cluster):
+        yield f"Once it runs, {risk}"
+    is_offered = any("TimeLimit=" in each.command for each in answer.suggestions)
+    if diagnosis.foreseeable and not is_offered:
+        yield from _too_late(waiting_job, diagnosis, answer.estimate)
+
+
+def _too_late(
+    waiting_job: WaitingJob, diagnosis: Diagnosis, estimate: Estimate | None
+) -> Iterator[str]:
+    reservation = reservation_ahead(waiting_job, diagnosis, estimate)
+    left_s = reservation.start_s - waiting_job.snapshot.taken_s if reservation else 0
+    if reservation and left_s < waiting_job.limit_s:
+        yield (
+            f"Only a limit under {duration(left_s)} could fit before reservation"
+            f" {reservation.name}, and we foresee no start in time even then."
+        )
 
 
 def _of_active(job: Job, now_s: int) -> str:

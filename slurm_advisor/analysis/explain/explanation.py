@@ -44,6 +44,37 @@ class Suggestion:
     command: str
     starts_now: bool = False
     estimate: Estimate | None = None  # after the change, if it would still wait
+    warning: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class PriorityPart:
+    name: str
+    points: int | None = None  # None for what orders jobs with no points
+    ahead_points: int | None = None  # the median of the jobs ahead
+    decides_against: int = 0  # jobs and tasks
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    at_s: int | None
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Priority:
+    points: int
+    parts: tuple[PriorityPart, ...]
+    ahead_points: int | None = None
+    decides: str = ""  # the part that does so against most jobs
+    summary: str = ""
+    recovery: Recovery | None = None  # where fair-share decides against any
+
+
+@dataclass(frozen=True, slots=True)
+class PreemptedRun:
+    at_s: int
+    ran_s: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,3 +97,5 @@ class Explanation:
     notes: tuple[str, ...] = ()
     partial_view: str = ""
     warnings: tuple[str, ...] = ()
+    priority: Priority | None = None
+    preempted: tuple[PreemptedRun, ...] = ()

@@ -1,18 +1,15 @@
-"""Changes that the job's owner could make, each tried in the model."""
+"""Try each edit in the model, and keep those that help."""
 
-import shlex
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
 
 from slurm_advisor.analysis.explain.causes import Diagnosis, diagnose
+from slurm_advisor.analysis.explain.edits import Edits, JobEdit, limited
+from slurm_advisor.analysis.explain.estimate import DRAWS, Estimate, clear_of_reservations
 from slurm_advisor.analysis.explain.explanation import Cause, Suggestion
+from slurm_advisor.analysis.explain.preempted import is_in_requeue_delay
 from slurm_advisor.analysis.explain.waiting_job import WaitingJob
-from slurm_advisor.analysis.explain.words import amount, duration
-from slurm_advisor.model.job import Job
-from slurm_advisor.model.marks import is_our_factor
-from slurm_advisor.scheduler.tables import UNLIMITED_S
+from slurm_advisor.model.cluster import Reservation
 
 GOOD_FOR_S = 120  # a gap shrinks while its reader types
 _MINUTES = (1, 2, 3, 4, 5, 10, 15, 20, 25, 30, 40, 50, 60, 75, 90, 105, 120, 150, 180, 210)
@@ -20,131 +17,108 @@ _LIMITS_S = (
     *(60 * minutes for minutes in _MINUTES),
     *(3600 * hours for hours in (*range(4, 48), *range(48, 31 * 24, 12))),
 )
-_MOST_PARTITIONS = 8
-_LAST = 1  # the priority that we assume where a change leaves it unknown
+_ROUGH_DRAWS, _FULL_TRIES = 3, 3  # to find a limit that fits before a reservation, and to check it
 
 
-class JobEdit(NamedTuple):
-    text: str
-    command: str
-    job: Job
-
-
-def suggest(waiting_job: WaitingJob, diagnosis: Diagnosis) -> tuple[Suggestion, ...]:
-    """List what lifts a stop on the job, or else what would start it at once."""
+def suggest(
+    waiting_job: WaitingJob, diagnosis: Diagnosis, edits: Edits, estimate: Estimate | None
+) -> tuple[Suggestion, ...]:
+    """List what lifts a stop on the job, or else what would start it sooner."""
     can_check = waiting_job.is_modelled and not waiting_job.snapshot.partial_view
-    if lifted := _lift_stop(waiting_job, diagnosis.cause):
-        return (_outcome(waiting_job, lifted) if can_check else Suggestion(*lifted[:2]),)
+    if diagnosis.cause is Cause.BEGIN_TIME and is_in_requeue_delay(waiting_job.job):
+        return ()
+    if lifted := edits.of_stops.get(diagnosis.cause):
+        return (_outcome(waiting_job, lifted) if can_check else _suggestion(lifted),)
     stuck = diagnosis.cause in (Cause.IMPOSSIBLE, Cause.NODES_DOWN, Cause.PARTITION_DOWN)
     if not can_check or diagnosis.cause is Cause.STARTING:
         return ()
     # Where Slurm refuses a job for a cause that the model cannot see, it cannot try a cure.
     if not diagnosis.foreseeable and (not stuck or waiting_job.fits):
         return ()
-    found = list(_shorter_limit(waiting_job)) if waiting_job.fits else []
-    for steps in _other_requests(waiting_job):
-        for change in steps:
-            tried = waiting_job.changed(change.job)
+    found = list(_shorter_limits(waiting_job, diagnosis, estimate)) if waiting_job.fits else []
+    for steps in edits.of_requests:
+        for edit in steps:
+            tried = waiting_job.changed(edit.job)
             if tried.fits and (stuck or _is_sure_now(tried)):
-                outcome = _outcome(waiting_job, change)
+                outcome = _outcome(waiting_job, edit)
                 if outcome.starts_now or outcome.estimate:
                     found.append(outcome)
                     break
     return tuple(found)
 
 
-def _outcome(waiting_job: WaitingJob, change: JobEdit) -> Suggestion:
-    tried = waiting_job.changed(change.job)
-    if not diagnose(tried).foreseeable:
-        return Suggestion(change.text, change.command)
-    if _is_sure_now(tried):
-        return Suggestion(change.text, change.command, starts_now=True)
-    return Suggestion(change.text, change.command, estimate=tried.estimate())
+def reservation_ahead(
+    waiting_job: WaitingJob, diagnosis: Diagnosis, estimate: Estimate | None
+) -> Reservation | None:
+    """Find the first reservation that the job has to sit out, if that has yet to begin."""
+    snapshot = waiting_job.snapshot
 
+    def is_shut(time_s: int) -> bool:
+        return clear_of_reservations(waiting_job.queue, waiting_job.index, time_s, 1) > time_s
 
-def _is_sure_now(waiting_job: WaitingJob, limit_s: int | None = None) -> bool:
-    limit_s = limit_s or int(waiting_job.queue.pending["limit_s"][waiting_job.index])
-    return waiting_job.starts_now(limit_s + GOOD_FOR_S)
-
-
-def _change(job: Job, text: str, setting: str, **fields: Any) -> JobEdit:
-    """An edit costs the job our lift, and Slurm's reason is void after it."""
-    ours = (job.site_factor or 0) * is_our_factor(job.site_factor)
-    plain = replace(job, reason="", priority=job.priority - ours, site_factor=0)
-    if ours:
-        plain = replace(plain, partition_priorities=())
-    command = shlex.join(["scontrol", "update", f"JobId={job.job_id}", *setting.split()])
-    return JobEdit(text, command, replace(plain, **fields))
-
-
-def _lift_stop(waiting_job: WaitingJob, cause: Cause) -> JobEdit | None:
-    job, now_s = waiting_job.job, waiting_job.snapshot.taken_s
-    if cause is Cause.HOLD:
-        text = "Release it" if job.reason == "JobHeldUser" else "Have an administrator release it"
-        freed = _change(job, text, "", held=False, priority=_LAST, eligible_s=now_s)
-        return freed._replace(command=shlex.join(["scontrol", "release", job.job_id]))
-    if cause is Cause.DEPENDENCY or job.reason == "DependencyNeverSatisfied":
-        text = "Drop the dependency, if it needs nothing of those jobs"
-        return _change(job, text, "Dependency=", dependency="", eligible_s=now_s)
-    if cause is Cause.BEGIN_TIME:
-        return _change(job, "Drop the begin time", "StartTime=now", eligible_s=now_s)
-    partitions = [
-        each for each in waiting_job.snapshot.cluster.partitions if each.name in job.partitions
-    ]
-    longest_s = max((each.max_time_s or UNLIMITED_S for each in partitions), default=UNLIMITED_S)
-    if cause is Cause.IMPOSSIBLE and (job.time_limit_s or 0) > longest_s:
-        return _limited(job, longest_s)
+    for each in sorted(snapshot.cluster.reservations, key=lambda each: each.start_s):
+        if each.start_s <= snapshot.taken_s:
+            continue
+        is_passed = estimate and estimate.start_s >= each.end_s
+        if each == diagnosis.reservation or (
+            is_passed and is_shut(each.start_s) and not is_shut(each.start_s - GOOD_FOR_S)
+        ):
+            return each
     return None
 
 
-def _limited(job: Job, limit_s: int) -> JobEdit:
-    text = f"Lower its time limit to {duration(limit_s)}, if that is enough for it to finish"
-    return _change(job, text, f"TimeLimit={limit_s // 60}", time_limit_s=limit_s)
+def _suggestion(
+    edit: JobEdit, *, starts_now: bool = False, estimate: Estimate | None = None
+) -> Suggestion:
+    return Suggestion(edit.text, edit.command, starts_now, estimate, edit.warning)
 
 
-def _shorter_limit(waiting_job: WaitingJob) -> Iterator[Suggestion]:
-    least_s, own_s = (
-        waiting_job.job.time_min_s or 0,
-        waiting_job.queue.pending["limit_s"][waiting_job.index],
-    )
-    limits_s = [limit_s for limit_s in _LIMITS_S if least_s <= limit_s < own_s]
-    if count := bisect_left(limits_s, True, key=lambda each: not _is_sure_now(waiting_job, each)):
-        yield Suggestion(*_limited(waiting_job.job, limits_s[count - 1])[:2], starts_now=True)
+def _outcome(waiting_job: WaitingJob, edit: JobEdit) -> Suggestion:
+    tried = waiting_job.changed(edit.job)
+    if not diagnose(tried).foreseeable:
+        return _suggestion(edit)
+    if _is_sure_now(tried):
+        return _suggestion(edit, starts_now=True)
+    return _suggestion(edit, estimate=tried.estimate())
 
 
-def _other_requests(waiting_job: WaitingJob) -> Iterator[list[JobEdit]]:
-    """Yield each kind of change as a list of steps, the mildest first."""
-    job, request, cluster = waiting_job.job, waiting_job.job.request, waiting_job.snapshot.cluster
+def _is_sure_now(waiting_job: WaitingJob, limit_s: int | None = None) -> bool:
+    return waiting_job.starts_now((limit_s or waiting_job.limit_s) + GOOD_FOR_S)
 
-    def asking(text: str, setting: str, **fields: Any) -> JobEdit:
-        return _change(job, text, setting, request=replace(request, **fields))
 
-    for field, key, unit in (
-        ("memory_per_node_mib", "MinMemoryNode", "node"),
-        ("memory_per_cpu_mib", "MinMemoryCPU", "CPU"),
-    ):
-        # With GPUs the amount may come from --mem-per-gpu, which these keys do not change.
-        sizes = [getattr(request, field) * quarters // 4 for quarters in (3, 2, 1)]
-        text = f"Ask for {{}} a {unit}, if that is enough"
-        yield [
-            asking(text.format(amount("memory", mib)), f"{key}={mib}", **{field: mib})
-            for mib in sizes
-            if mib and not request.gpus
-        ]
-    if request.constraint:
-        text = f"Drop the constraint {request.constraint}, if it can run without"
-        yield [asking(text, "Features=", constraint="")]
-    if request.required_nodes:
-        yield [asking("Let Slurm choose its nodes", "ReqNodeList=", required_nodes=())]
-    if request.excluded_nodes:
-        yield [asking("Exclude no nodes", "ExcNodeList=", excluded_nodes=())]
-    others = [
-        each.name
-        for each in cluster.partitions
-        if each.up and each.name not in job.partitions and not each.oversubscribed
-        if (job.time_limit_s or UNLIMITED_S) <= (each.max_time_s or UNLIMITED_S)
-    ]
-    for name in others[:_MOST_PARTITIONS]:
-        text = f"Move it to partition {name}, if the site lets it in there"
-        moved = {"partitions": (name,), "partition_priorities": (), "priority": _LAST}
-        yield [_change(job, text, f"Partition={name}", **moved)]
+def _shorter_limits(
+    waiting_job: WaitingJob, diagnosis: Diagnosis, estimate: Estimate | None
+) -> Iterator[Suggestion]:
+    """Yield the longest limit that starts it now, and a longer one that beats a reservation."""
+    job, count = waiting_job.job, 0
+    limits_s = [each for each in _LIMITS_S if (job.time_min_s or 0) <= each < waiting_job.limit_s]
+    if limits_s and _is_sure_now(waiting_job, limits_s[0]):
+        count = bisect_left(limits_s, True, 1, key=lambda each: not _is_sure_now(waiting_job, each))
+        yield _suggestion(limited(job, limits_s[count - 1]), starts_now=True)
+    if reservation := reservation_ahead(waiting_job, diagnosis, estimate):
+        yield from _limit_before(reservation, waiting_job, limits_s[count:])
+
+
+def _limit_before(
+    reservation: Reservation, waiting_job: WaitingJob, limits_s: list[int]
+) -> Iterator[Suggestion]:
+    """Take the longest limit that is left after the job's start, which depends on that limit."""
+    end_s = reservation.start_s - GOOD_FOR_S
+
+    def fitting(limit_s: int, draws: int = _ROUGH_DRAWS) -> Estimate | None:
+        estimate = waiting_job.estimate(limit_s, draws)
+        return estimate if estimate and estimate.start_s + limit_s <= end_s else None
+
+    # The shortest limit gives the soonest start, and so bounds the others.
+    can_fit = limits_s and waiting_job.snapshot.taken_s + limits_s[0] <= end_s
+    if not (can_fit and (soonest := fitting(limits_s[0]))):
+        return
+    count = bisect_right(limits_s, end_s - soonest.start_s)
+    if not fitting(limits_s[count - 1]):
+        count = bisect_left(limits_s, True, 1, count - 1, key=lambda each: not fitting(each))
+    for limit_s in limits_s[:count][::-1][:_FULL_TRIES]:
+        if estimate := fitting(limit_s, DRAWS):
+            edit = limited(waiting_job.job, limit_s)
+            text = f"{edit.text}, so that it fits before reservation {reservation.name}"
+            yield _suggestion(edit._replace(text=text), estimate=estimate)
+            return

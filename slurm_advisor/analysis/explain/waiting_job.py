@@ -1,4 +1,4 @@
-"""One pending job among the others, as the kernels see them."""
+"""One pending job among the others."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from slurm_advisor.advise.ordering.factors import order_under
-from slurm_advisor.advise.queue_tables import QueuedJob, lay_out
+from slurm_advisor.advise.queue_tables import QueuedJob
 from slurm_advisor.analysis.explain import playout
 from slurm_advisor.analysis.explain.estimate import (
+    DRAWS,
     MOST_AHEAD,
     Estimate,
     estimate_start,
@@ -17,48 +18,40 @@ from slurm_advisor.analysis.explain.estimate import (
     start_by_limits,
 )
 from slurm_advisor.analysis.explain.explanation import Rival
+from slurm_advisor.analysis.explain.line_up import LineUp
 from slurm_advisor.compiled import Ints
-from slurm_advisor.model.cluster import Cluster
-from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
-from slurm_advisor.model.ledger import Ledger
-from slurm_advisor.model.settings import OrderSettings, Settings
-from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.scheduler.shapes import is_modelled
+from slurm_advisor.scheduler.tables import NEVER, Queue
 
 
 class WaitingJob:
-    """`job` is one of `snapshot.jobs`. All but `entry` and `changed` need a job that contends."""
+    """`job` is the line-up's, or one of its edits. Most of this needs a job with an `entry`."""
 
-    def __init__(self, snapshot: Snapshot, history: History, job: Job, settings: Settings) -> None:
-        self.snapshot, self.job, self._history, self._settings = snapshot, job, history, settings
-        tables = lay_out(snapshot, History.of(), Ledger(), Settings())
-        self._entries = tables.entries
-        self._tasks = _tasks_behind(tables.entries)
-        # The board plans only the first tasks of an array, but the rest are in line too.
-        extra = np.diff(np.minimum((self._tasks - 1).cumsum(), MOST_AHEAD + 1), prepend=0)
-        rows, rules = np.arange(len(tables.entries)).repeat(extra + 1), tables.queue.rules
-        self._listed = tables.queue.pending
-        fitting = [entry.candidates.fits for entry in tables.entries]
-        refused = [each.job is not job and each.is_stopped for each in tables.entries]
-        # With no options, a job that Slurm cannot run takes no room from others.
-        idle = ~np.array(fitting, bool) | np.array(refused, bool)
-        self._listed["end_option"][idle] = self._listed["first_option"][idle]
-        for row, each in zip(self._listed, tables.entries, strict=True):
-            if each.job is job and each.candidates.fits:  # to see what else stands in its way
-                row["first_option"], row["end_option"] = each.candidates[1:3]
-        self.queue = tables.queue._replace(
-            pending=self._listed.take(rows),
-            rules=rules if snapshot.cluster.scheduler.backfill else rules._replace(depth=0),
-        )
-        self._rank = next((at for at, each in enumerate(tables.entries) if each.job is job), -1)
-        self.entry = tables.entries[self._rank] if self._rank >= 0 else None
-        self.index = int(rows.searchsorted(self._rank))
+    def __init__(self, line_up: LineUp, job: Job) -> None:
+        self.line_up, self.snapshot, self.job = line_up, line_up.snapshot, job
+        rank = line_up.ranks[job]
+        self.entry = None if rank is None else line_up.entries[rank]
+        self._rank = rank or 0
 
-    def changed(self, job: Job, cluster: Cluster | None = None) -> Self:
-        jobs = tuple(job if each is self.job else each for each in self.snapshot.jobs)
-        snapshot = replace(self.snapshot, jobs=jobs, cluster=cluster or self.snapshot.cluster)
-        return type(self)(snapshot, self._history, job, self._settings)
+    def changed(self, job: Job) -> Self:
+        return type(self)(self.line_up, job)
+
+    @cached_property
+    def _rows(self) -> Ints:
+        """Only the first tasks of an array have rows, but the rest are in line too."""
+        ranks = self.line_up.ranks_with(self._rank)
+        later = (self.line_up.tasks[ranks] - 1).cumsum()
+        return ranks.repeat(np.diff(np.minimum(later, MOST_AHEAD + 1), prepend=0) + 1)
+
+    @cached_property
+    def queue(self) -> Queue:
+        whole = self.line_up.queue
+        return whole._replace(pending=whole.pending.take(self._rows))
+
+    @cached_property
+    def index(self) -> int:
+        return int(self._rows.searchsorted(self._rank))
 
     @property
     def fits(self) -> bool:
@@ -75,57 +68,64 @@ class WaitingJob:
             job.heterogeneous or shared or (uneven and self.fits)
         )
 
+    @property
+    def limit_s(self) -> int:
+        return int(self.line_up.queue.pending["limit_s"][self._rank])
+
     def starts_now(self, limit_s: int | None = None) -> bool:
-        """Ask Slurm's pass. A job whose limit is changed loses our lift."""
-        pending = self.queue.pending.take(np.arange(len(self.queue.pending)))
-        if limit_s is not None:
-            pending["limit_s"][self.index], pending["factor"][self.index] = limit_s, 0
-        return playout.starts_now(*in_line(self.queue._replace(pending=pending), self.index))
+        """Ask Slurm's pass."""
+        return playout.starts_now(*in_line(self._limited(limit_s), self.index))
 
-    def estimate(self) -> Estimate | None:
-        # A long history is slow to learn, and most scenes are only put to Slurm's pass.
-        settings = Settings(order=OrderSettings(predictor=self._settings.order.predictor))
-        predictor = lay_out(self.snapshot, self._history, Ledger(), settings).predictor
-        return estimate_start(self.queue, predictor, self.index, self._settings.seed)
+    def estimate(self, limit_s: int | None = None, draws: int = DRAWS) -> Estimate | None:
+        queue = self._limited(limit_s)
+        return estimate_start(queue, self.line_up.predictor, self.index, self.line_up.seed, draws)
 
-    def start_if_first(self) -> int:
+    def _limited(self, limit_s: int | None) -> Queue:
+        """A job whose limit is changed loses our lift."""
+        if limit_s is None:
+            return self.queue
+        pending = self.line_up.queue.pending.take(self._rows)
+        pending["limit_s"][self.index], pending["factor"][self.index] = limit_s, 0
+        return self.queue._replace(pending=pending)
+
+    def start_if_first(self, *, reservations: bool = True) -> int:
         """Return its start by time limits if no other job were waiting."""
+        machine = self.queue.machine
+        if not reservations:
+            machine = machine._replace(lanes=machine.lanes.copy(), closures=machine.closures[:0])
+            machine.lanes["reserved_s"] = NEVER
         alone = self.queue.pending[self.index : self.index + 1]
-        return start_by_limits(self.queue._replace(pending=alone), 0)
+        return start_by_limits(self.queue._replace(machine=machine, pending=alone), 0)
+
+    @cached_property
+    def entries_ahead(self) -> list[tuple[QueuedJob, int, bool]]:
+        """Those that Slurm considers first and that may use the same nodes.
+
+        Each comes with the tasks that it stands for, and whether it is ahead only by our advice.
+        """
+        line_up, machine = self.line_up, self.queue.machine
+        ranks = line_up.ranks_with(self._rank)
+        jobs, at = line_up.queue.pending.take(ranks), int(ranks.searchsorted(self._rank))
+        order = order_under(jobs, jobs["factor"].copy())
+        partitions = machine.options["partition"]
+        own = partitions[jobs["first_option"][at] : jobs["end_option"][at]]
+        so_far = np.concatenate(([0], machine.overlap[own].any(axis=0)[partitions].cumsum()))
+        competes = so_far[jobs["end_option"]] > so_far[jobs["first_option"]]
+        before = order[: np.flatnonzero(order == at)[0]]
+        found = ranks[before[competes[before]]]
+        return [
+            (line_up.entries[rank], tasks, rank > self._rank)
+            for rank, tasks in zip(found.tolist(), line_up.tasks[found].tolist(), strict=True)
+        ]
 
     @cached_property
     def ahead(self) -> tuple[Rival, ...]:
-        """The jobs that Slurm considers first and that may use the same nodes."""
-        machine, jobs = self.queue.machine, self._listed
-        order = order_under(jobs, jobs["factor"].copy()).tolist()
-        partitions = machine.options["partition"]
-        own = partitions[jobs["first_option"][self._rank] : jobs["end_option"][self._rank]]
-        so_far = np.concatenate(([0], machine.overlap[own].any(axis=0)[partitions].cumsum()))
-        competes = so_far[jobs["end_option"]] > so_far[jobs["first_option"]]
         rivals: dict[str, Rival] = {}
-        for rank in order[: order.index(self._rank)]:
-            job = self._entries[rank].job
-            if competes[rank]:
-                tasks = int(self._tasks[rank])
-                tasks += rivals[job.job_id].tasks if job.job_id in rivals else 0
-                rivals[job.job_id] = Rival(
-                    job.job_id,
-                    job.user,
-                    tasks,
-                    job.request.cpus,
-                    job.time_limit_s,
-                    rank > self._rank,
-                )
+        for entry, tasks, lifted in self.entries_ahead:
+            job = entry.job
+            if known := rivals.get(job.job_id):
+                rivals[job.job_id] = replace(known, tasks=known.tasks + tasks, lifted=lifted)
+            else:
+                asked = job.request.cpus, job.time_limit_s
+                rivals[job.job_id] = Rival(job.job_id, job.user, tasks, *asked, lifted)
         return tuple(rivals.values())
-
-
-def _tasks_behind(entries: list[QueuedJob]) -> Ints:
-    """Count the tasks that each entry stands for: an array's last also has all its later ones."""
-    tasks, ranks = np.ones(len(entries), np.int64), dict[str, list[int]]()
-    for rank, entry in enumerate(entries):
-        ranks.setdefault(entry.job.job_id, []).append(rank)
-    for each in ranks.values():
-        array = entries[each[0]].job.array
-        if array and not array.throttle:
-            tasks[each[-1]] += max(0, array.count - len(each))
-    return tasks

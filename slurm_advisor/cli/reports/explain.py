@@ -4,7 +4,7 @@ import time
 from dataclasses import asdict
 
 from slurm_advisor.analysis.explain.estimate import Estimate
-from slurm_advisor.analysis.explain.explanation import Explanation, Suggestion
+from slurm_advisor.analysis.explain.explanation import Explanation, Priority, Suggestion
 from slurm_advisor.cli.reports.terminal import (
     counted,
     print_heading,
@@ -18,6 +18,16 @@ from slurm_advisor.cli.reports.text import span
 
 _INDENT = "  "
 _STATES = {"pending": "waits", "running": "runs", "ended": "has left the queue"}
+_PARTS = {
+    "fair_share": "fair-share",
+    "qos": "QOS",
+    "size": "job size",
+    "tres": "resources (TRES)",
+    "site": "site factor",
+    "advisor": "the advisor's lift",
+    "tier": "partition tier",
+    "submission": "order of submission",
+}
 
 
 def print_explanation(answer: Explanation, output_format: str) -> None:
@@ -39,12 +49,16 @@ def print_explanation(answer: Explanation, output_format: str) -> None:
         print_text(note)
     _print_list("Short now", [f"{each.resource}: {each.text}" for each in answer.short])
     _print_ahead(answer)
+    if answer.priority and (answer.priority.decides or answer.partial_view):
+        _print_priority(answer.priority)
     _print_list("What the advisor did", list(answer.advisor))
     if answer.suggestions:
         print_heading("What would help")
     for suggestion in answer.suggestions:
         print_text(_promise(suggestion, answer.taken_s), _INDENT)
         print_literal(suggestion.command, 2 * _INDENT)
+        if suggestion.warning:
+            print_text(suggestion.warning, _INDENT, "yellow")
     if answer.jobs_ahead is not None and not answer.suggestions and answer.cause != "starting":
         print_heading("What would help")
         print_text("No change that we tried would start it now.", _INDENT)
@@ -93,3 +107,27 @@ def _print_ahead(answer: Explanation) -> None:
     print_table(headers, rows, right=headers[2:5])
     if rest := answer.jobs_ahead - sum(each.tasks for each in answer.ahead):
         print_text(f"... and {rest:,} more")
+
+
+def _print_priority(priority: Priority) -> None:
+    def points(value: int | None) -> str:
+        return "-" if value is None else f"{value:,}"
+
+    print_heading("Its priority, in points")
+    rows = [
+        (
+            _PARTS.get(each.name, each.name),
+            *map(points, (each.points, each.ahead_points)),
+            counted(each.decides_against, "job") if each.decides_against else "",
+        )
+        for each in priority.parts
+    ]
+    rows.append(("in all", points(priority.points), points(priority.ahead_points), ""))
+    headers = ("Part", "This job", "Median ahead", "Decides against")[
+        : 4 if priority.decides else 2
+    ]
+    print_table(headers, [row[: len(headers)] for row in rows], right=headers[1:])
+    if priority.summary:
+        print_text(priority.summary)
+    if priority.recovery:
+        print_text(priority.recovery.text)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from slurm_advisor.errors import SlurmError
+from slurm_advisor.model.admission import Admission
 from slurm_advisor.model.cluster import Cluster, Outage
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
@@ -52,7 +53,10 @@ class Backend(Protocol):
 
 
 class ReplayBackend(Backend, Protocol):
-    """What a replay needs besides. It costs slurmdbd more, so no round can ask for it."""
+    """What a replay or `explain` needs besides. It costs Slurm more, so no round asks for it."""
+
+    def admission(self, cluster: Cluster, user: str) -> Admission:
+        """Return what else decides whether a partition takes this user's job."""
 
     def whole_history(self, since_s: int) -> History:
         """Do as `history`, with the runs that have no eligible time, as throttled tasks may."""

@@ -9,6 +9,7 @@ from math import inf
 
 from slurm_advisor.cluster.slurm import accounting, outages, scontrol
 from slurm_advisor.cluster.slurm.access import Access, read_access, with_history_probed
+from slurm_advisor.cluster.slurm.admission import read_admission
 from slurm_advisor.cluster.slurm.backend import Refusal, Update
 from slurm_advisor.cluster.slurm.job_details import (
     DETAILS_COMMAND,
@@ -19,7 +20,7 @@ from slurm_advisor.cluster.slurm.job_details import (
 from slurm_advisor.cluster.slurm.jobs import QueueAnswers, build_jobs
 from slurm_advisor.cluster.slurm.local_conf import local_conf, with_site_factor_plugin
 from slurm_advisor.cluster.slurm.runner import Runner, last_line, reading
-from slurm_advisor.cluster.slurm.sprio import SPRIO_COMMAND, Priority, parse_sprio
+from slurm_advisor.cluster.slurm.sprio import SPRIO_COMMAND, Priority, parse_sprio, parts_of
 from slurm_advisor.cluster.slurm.squeue import (
     QueueRow,
     ended_command,
@@ -33,6 +34,7 @@ from slurm_advisor.errors import SlurmError
 from slurm_advisor.formats import sacct
 from slurm_advisor.formats.scheduler_config import scheduler_from_config, scheduling_keys
 from slurm_advisor.formats.states import parse_job_state
+from slurm_advisor.model.admission import Admission
 from slurm_advisor.model.cluster import Cluster, Outage
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
@@ -85,6 +87,7 @@ class CommandsBackend:
             access.can_set_weights,
             missing,
             access.max_writes,
+            parts_of(answers.priorities),
         )
         conf = None if self.runner.docker else local_conf(cluster.name)
         snapshot = with_site_factor_plugin(snapshot, conf)
@@ -134,6 +137,9 @@ class CommandsBackend:
                 *outages.parse_reservations(reserved, cluster, now_s),
             ]
         return tuple(sorted(found, key=lambda outage: outage.start_s))
+
+    def admission(self, cluster: Cluster, user: str) -> Admission:
+        return read_admission(self.runner, cluster, user)
 
     def ended_jobs(self) -> list[Job]:
         mark = self.new_mark()

@@ -2,7 +2,11 @@
 
 import math
 import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
+
+from slurm_advisor.model.priority import PriorityParts
 
 # Job, partition, priority, site factor, nice, fair-share factor, then the weighted parts.
 SPRIO_COMMAND = (
@@ -14,6 +18,7 @@ SPRIO_COMMAND = (
 _SOME_PART = re.compile(r"(?:^|[ =])0*[1-9]")
 _NOT_COMPUTED = -(2**31)  # the site factor shown of a job requeued after a restart
 _ROUNDING = 3  # the most that parts which each print as 0 can add up to
+_MOST_POINTS = 2**32 - 1
 
 
 class Priority(NamedTuple):
@@ -22,6 +27,7 @@ class Priority(NamedTuple):
     site_factor: int
     fair_share: float
     set_directly: bool
+    parts: str  # as sprio prints them
 
 
 def parse_sprio(text: str) -> dict[int, list[Priority]]:
@@ -45,6 +51,24 @@ def parse_sprio(text: str) -> dict[int, list[Priority]]:
                 site_factor=int(site),
                 fair_share=min(1.0, fair_share) if math.isfinite(fair_share) else 0.0,
                 set_directly=by_hand,
+                parts=parts,
             )
         )
     return priorities
+
+
+def parts_of(priorities: Mapping[int, Sequence[Priority]]) -> tuple[PriorityParts, ...]:
+    return tuple(
+        PriorityParts(raw_id, row.priority, *_points(row.parts))
+        for raw_id, rows in priorities.items()
+        for row in rows
+        if not row.set_directly
+    )
+
+
+@lru_cache(maxsize=4096)
+def _points(parts: str) -> tuple[int, ...]:
+    """Six numbers come first, then those of the TRES: cpu=1000,mem=15. Slurm may print nan."""
+    words = (word.rpartition("=")[2] for word in parts.replace(",", " ").split())
+    points = [int(word) if word.isdecimal() else 0 for word in words]
+    return tuple(min(each, _MOST_POINTS) for each in (*points[:6], sum(points[6:])))
