@@ -1,4 +1,4 @@
-"""Read a million rows of `sacct -P`, with and without steps, and with SubmitLine.
+"""Read a million rows of `sacct -P`, plain, and with steps, SubmitLine or TRESUsageInTot.
 
 python benchmarks/read_sacct.py [--tracemalloc | --track-memory]
 """
@@ -18,6 +18,10 @@ HEADER = (
     "JobID|JobName|User|Account|Partition|Submit|Eligible|Start|End|Elapsed|Timelimit|NNodes|"
     "NCPUS|ReqMem|AllocTRES|NodeList|TotalCPU|MaxRSS|State|ExitCode"
 )
+MORE = {
+    "SubmitLine": "sbatch -p batch -J run-{0} --mem=4G -d afterok:{0} job.sh in-{0}",
+    "TRESUsageInTot": "cpu=00:01:00,energy=0,fs/disk={0}7,mem={0}K,pages=0,vmem={0}1K",
+}
 
 
 def clock(seconds: int) -> str:
@@ -55,15 +59,12 @@ def rows(jobs: int, steps: tuple[str, ...]) -> Iterator[str]:
             )
 
 
-def write_dump(path: Path, steps: tuple[str, ...], submit_lines: bool) -> None:
+def write_dump(path: Path, steps: tuple[str, ...], more: str = "") -> None:
     lines = rows(ROWS // (1 + len(steps)), steps)
-    if submit_lines:
-        lines = (
-            f"{line[:-1]}|sbatch -p batch -J run-{at} --mem=4G -d afterok:{at} job.sh in-{at}\n"
-            for at, line in enumerate(lines)
-        )
+    if more:
+        lines = (f"{line[:-1]}|{MORE[more].format(at)}\n" for at, line in enumerate(lines))
     with path.open("w") as file:
-        file.write(HEADER + "|SubmitLine" * submit_lines + "\n")
+        file.write(HEADER + f"|{more}" * bool(more) + "\n")
         file.writelines(lines)
 
 
@@ -77,14 +78,15 @@ def main() -> None:
     arguments = runner.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         arguments.folder = arguments.folder or scratch
-        for name, steps in (
-            ("jobs", ()),
-            ("steps", ("batch", "extern", "0")),
-            ("submit_lines", ()),
+        for name, steps, more in (
+            ("jobs", (), ""),
+            ("steps", ("batch", "extern", "0"), ""),
+            ("submit_lines", (), "SubmitLine"),
+            ("tres_usage", ("batch", "extern", "0"), "TRESUsageInTot"),
         ):
             path = Path(arguments.folder, f"{name}.sacct")
             if not path.exists():
-                write_dump(path, steps, name == "submit_lines")
+                write_dump(path, steps, more)
             runner.bench_func(f"read_sacct_million_rows_{name}", read_trace, path)
 
 

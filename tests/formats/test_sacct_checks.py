@@ -83,11 +83,12 @@ def test_of_a_job_that_still_runs_only_a_step_can_tell_the_start():
         ({"Start": T + 2000}, T + 900, HOUR, "wrong start"),
         ({"Start": T, "Suspended": "00:00:00"}, T + 900, HOUR, "wrong start"),
         ({"Start": T}, T, HOUR, "read as suspended"),
+        ({"NCPUS": "n/a"}, T + 900, HOUR, "no column gives CPUs"),
         ({"ElapsedRaw": 0}, T + 900, HOUR, "no elapsed time"),
         ({"ElapsedRaw": 9 * HOUR}, UNKNOWN, 9 * HOUR, "no known wait"),
     ],
 )
-def test_times_that_disagree(cells, start_s, run_s, note):
+def test_what_was_mended_or_assumed_is_noted(cells, start_s, run_s, note):
     trace = read(row(1, wait=900, Timelimit="10:00:00", **cells))
     assert [(run.start_s, run.run_s) for run in trace.history] == [(start_s, run_s)]
     assert [note in each for each in trace.notes] == [True]

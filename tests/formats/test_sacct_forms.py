@@ -56,6 +56,9 @@ FORMS = {
     "header again": DUMP.replace("\n78|", "\n" + "|".join(ROWS[0]) + "\n78|"),
     "step without its .0": DUMP.replace("77.0", "77"),
     "id as a float": DUMP.replace("78|", "78.0|"),
+    "decimal comma": DUMP.replace("77.0", "77,0"),
+    "spaces after the pipes": DUMP.replace("|", "| "),
+    "code fence": f"```text\n{DUMP}```\n",
     "no last newline": DUMP.rstrip(),
     "spaced dates": dated("2024-03-13 {}:{}"),
     "American dates": dated("3/13/24 {2}:{1}:00 PM"),
@@ -115,7 +118,8 @@ def test_json_reads_alike_across_releases():
 
     old = json.dumps({"jobs": [job(int, "FAILED")]})
     new = json.dumps({"jobs": [job(lambda n: {"set": True, "number": n}, ["FAILED"])]}, indent=1)
-    assert runs(old) == runs(new)
+    retyped = old.replace('"count": 2', '"count": 2.0').replace('"count": 1}', '"count": "1"}')
+    assert runs(old) == runs(new) == runs(retyped) == runs(f"$ sacct --json\n{old}")
     (run,) = parse_dump(new).history
     assert (run.job_id, run.limit_s, run.cpus, run.gpus) == ("7_0", 1800, 2, 1)
     assert (run.cpu_time_s, run.used_memory_mib) == (3.5, 1024)

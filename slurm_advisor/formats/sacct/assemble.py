@@ -116,6 +116,9 @@ def _notes(collector: _Collector, extra: Columns) -> list[str]:
         notes.append(f"Jobs of {len(clusters)} clusters are read as one; dump one with sacct -M.")
     if keys.isdisjoint(_SIZE_FIELDS):
         notes.append("No column gives CPUs, so a job counts as one CPU on each of its nodes.")
+    elif unsized := int((extra["no_cpus"] & ~extra["broken"]).sum()):
+        runs = self_check.some_runs(unsized)
+        notes.append(f"For {runs} no column gives CPUs, so each node counts as one.")
     if keys.isdisjoint(TIMES):
         notes.append("No column gives dates, so every job counts as submitted at one moment.")
     elif keys.isdisjoint(("submit", "eligible", "planned")):

@@ -68,7 +68,7 @@ def dates(column: Column) -> Floats:
 
 def amounts(column: Column, names: Sequence[str]) -> list[Column]:
     """Make a column of each of these names, from lists such as cpu=00:01:00,mem=2G."""
-    lists = pc.split_pattern(column, ",")
+    lists = pc.split_pattern(pc.ascii_trim_whitespace(column), ",")
     entries, cells = lists.values, pc.list_parent_indices(lists).to_numpy()
     found = []
     for name in names:

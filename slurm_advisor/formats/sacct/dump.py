@@ -30,6 +30,8 @@ from slurm_advisor.model.trace import Trace
 _HEAD_LINES = 50
 _MAX_SAMPLE_CHARS = 20_000
 _MARKS = re.compile(r"[^\w\"%+ ]+")
+# Above it may stand sacct's warnings, a prompt or a code fence.
+_JSON = re.compile(r'\s*+(?:(?:sacct: |[$#]|//|```).*\n\s*+)*+\{\s*"')
 _USUAL_DELIMITERS = ("|", "\t", ";", ",")
 
 
@@ -43,8 +45,10 @@ class _Layout(NamedTuple):
 
 def parse_dump(text: str, fields: Sequence[str] | None = None) -> Trace:
     skipped: Counter[str] = Counter()
-    if re.match(r'\s*(?:sacct: .*\n\s*)*\{\s*"', text):
+    if _JSON.match(text):
         return assemble(json_blocks(text), Calendar(), skipped)
+    if text.startswith("```"):  # copied with its code fence
+        text = text.rstrip().removesuffix("```")
     text = _unwrapped(text)
     head = [line[:_MAX_SAMPLE_CHARS] for line in islice(lines_of(text), _HEAD_LINES)]
     layout = _by_header(head) or (_by_fields(head, fields) if fields else _by_known_list(head))

@@ -18,9 +18,10 @@ Columns = dict[str, NDArray[Any]]
 
 def read_jobs(cells: Cells) -> Columns:
     """Return the columns of `Run`, and beside them those that `assemble` needs."""
-    labels = ("account", "partition", "qos", "reservation", "cluster")
+    labels = ("partition", "qos", "reservation", "cluster")
     columns = {key: cells.read(key, values.label) for key in labels}
-    columns["user"] = _either(cells.read("user", values.label), cells.read("uid", values.label))
+    columns["user"] = _either(cells.read("user", values.owner), cells.read("uid", values.owner))
+    columns["account"] = cells.read("account", values.owner)
     columns["name"] = cells.read("jobname", values.label)
     columns["constraint"] = cells.read("constraints", values.constraint)
     columns["node_list"] = cells.read("nodelist", values.node_list)
@@ -158,7 +159,9 @@ def _request(cells: Cells, run_s: NDArray[np.int64]) -> Columns:
     if not cpus.all():
         held_s = cells.figures("cputimeraw" if "cputimeraw" in cells else "cputime", values.seconds)
         by_time = np.where(run_s > 0, held_s // np.maximum(run_s, 1), 0)
-        cpus = np.clip(first_above(0, cpus, by_time, nodes), 1, MAX_COUNT)
+        cpus = first_above(0, cpus, by_time)
+    no_cpus = (cpus == 0) & (run_s > 0)
+    cpus = np.clip(first_above(0, cpus, nodes), 1, MAX_COUNT)
 
     mib, scope = cells.read("reqmem", values.requested_memory).T
     some_nodes = np.maximum(nodes, 1)
@@ -170,6 +173,7 @@ def _request(cells: Cells, run_s: NDArray[np.int64]) -> Columns:
     gpus = first_above(0, given_gpus, asked_gpus, given_gres, _asked_gres(cells, some_nodes))
     return {
         "cpus": cpus,
+        "no_cpus": no_cpus,
         "nodes": nodes,
         "memory_mib": np.where(mib == WHOLE_MEMORY, WHOLE_MEMORY, memory),
         "gpus": np.minimum(gpus, MAX_COUNT),

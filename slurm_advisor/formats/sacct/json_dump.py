@@ -130,8 +130,10 @@ def _tres(entries: Any, only: tuple[str, ...] = ()) -> str:
     for entry in entries if isinstance(entries, list) else ():
         name = "/".join(filter(None, (_text(entry, "type"), _text(entry, "name"))))
         amount = _at(entry, "count")
-        if isinstance(amount, int) and 0 <= amount < 2**62 and (not only or name in only):
-            amounts[name] = amount
+        if isinstance(amount, str) and amount.isdecimal() and len(amount) < 19:
+            amount = int(amount)
+        if isinstance(amount, int | float) and 0 <= amount < 2**62 and (not only or name in only):
+            amounts[name] = int(amount)
     return ",".join(f"{name}={amount}" for name, amount in amounts.items())
 
 

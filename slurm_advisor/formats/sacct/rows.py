@@ -12,6 +12,7 @@ _STEP_NAMES = ("batch", "extern", "interactive")
 _OF_JOBS = ("user", "uid", "partition", "qos", "reqtres")  # sacct leaves these empty for a step
 _LIMITS = ("timelimit", "timelimitraw")  # and these, unless the step had a limit of its own
 _OF_STEPS = ("ntasks", "maxrss", "averss", "avecpu", "tresusageintot")
+_trimmed = pc.ascii_trim_whitespace
 _TELLING = ("jobidraw", "jobname", "submit", "start", *_OF_JOBS, *_LIMITS, *_OF_STEPS)
 
 
@@ -26,7 +27,7 @@ class RowSorter:
         """Note each job's id and each step's job, and say which rows are steps."""
         size = len(next(iter(block.values())))
         owned = block.get("user", block.get("partition"))
-        blank = np.zeros(size, bool) if owned is None else lengths(owned) == 0
+        blank = np.zeros(size, bool) if owned is None else lengths(_trimmed(owned)) == 0
         column = block.get("jobid", block.get("jobidraw"))
         if column is None:
             if owned is None and "jobname" in block:
@@ -35,7 +36,9 @@ class RowSorter:
             self._owners.append((known - 1 + np.cumsum(~blank))[blank])
             self.job_ids += map(str, range(known + 1, known + 1 + int((~blank).sum())))
             return blank
-        texts = pc.utf8_trim_whitespace(column)
+        texts = _trimmed(column)
+        if flags(pc.match_substring(texts, ",")).any():  # 77.0 with a decimal comma
+            texts = pc.replace_substring_regex(texts, r"^(\d+),(\d+)$", r"\1.\2")
         stems = pc.list_element(pc.split_pattern(texts, ".", max_splits=1), 0)
         ids = pc.if_else(pc.match_substring(stems, "["), texts, stems)  # 9_[1,3...] is no step
         dotted = lengths(ids) < lengths(texts)
@@ -96,5 +99,5 @@ def _is_step_of(job: dict[str, str], row: dict[str, str]) -> bool:
 
 def _cells_of(block: Block, rows: NDArray[np.intp]) -> list[dict[str, str]]:
     keys = [key for key in ("id", *_TELLING) if key in block]
-    columns = (block[key].take(rows).to_pylist() for key in keys)
+    columns = (_trimmed(block[key].take(rows)).to_pylist() for key in keys)
     return [dict(zip(keys, cells, strict=True)) for cells in zip(*columns, strict=True)]

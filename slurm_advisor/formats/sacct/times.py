@@ -69,7 +69,7 @@ class Calendar:
         year, month, day, hour, minute, second = (int(match[i] or 0) for i in (1, 3, 4, 5, 6, 7))
         if len(match[1]) < 4:
             first, middle, year = year, month, day + 2000 * (day < 100)
-            day_first = match[2] == "." or self._day_first(match[0])
+            day_first = match[2] == "." or first == middle or self._day_first(match[0])
             day, month = (first, middle) if day_first else (middle, first)
         if match[8]:
             hour = hour % 12 + 12 * (match[8].upper() == "PM")

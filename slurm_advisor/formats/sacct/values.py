@@ -1,6 +1,7 @@
 """Read one cell. Each reader raises ValueError for what it cannot read."""
 
 import re
+import unicodedata
 from math import nan
 
 from slurm_advisor.formats.ceilings import MAX_BILLING, MAX_COUNT, MAX_DURATION_S, MAX_MEMORY_MIB
@@ -208,13 +209,18 @@ def label(text: str) -> str:
     return text.strip()
 
 
+def owner(text: str) -> str:
+    """Read a user or an account, whose accents a spreadsheet may store in either of two ways."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def constraint(text: str) -> str:
     return "" if text.strip() == "(null)" else text.strip()
 
 
 def state(text: str) -> str:
     """Spell a state in full, without "by 1234". One that we do not know stays as it is."""
-    word = re.split("[ ,]", text.strip().upper(), maxsplit=1)[0]
+    word = re.split("[ ,.]", unicodedata.normalize("NFKC", text).strip().upper(), maxsplit=1)[0]
     if word.endswith("+"):
         return next((state for state in _STATES if state.startswith(word[:-1])), word[:-1])
     return _STATE_OF_CODE.get(word, word)
