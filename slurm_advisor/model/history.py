@@ -64,14 +64,10 @@ RUN = np.dtype([(name, _COLUMN_TYPES[kind]) for name, kind in Run.__annotations_
 
 def blank_runs(count: int) -> NDArray[np.void]:
     """Return a table of zeros and empty texts, in which each row is one task and has no usage."""
-    table = np.zeros(count, RUN)
-    for name, kind in Run.__annotations__.items():
-        if kind is str:
-            table[name] = ""
-        elif kind is float:
-            table[name] = nan
-    table["tasks"] = 1
-    return table
+    blanks = {str: "", float: nan}
+    row = np.array([tuple(blanks.get(kind, 0) for kind in Run.__annotations__.values())], RUN)
+    row["tasks"] = 1
+    return row.take(np.zeros(count, np.intp))
 
 
 @dataclass(frozen=True, slots=True, eq=False)

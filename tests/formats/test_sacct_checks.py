@@ -51,7 +51,7 @@ def only(*rows, **options):
 
 
 def as_json(*jobs):
-    usual = {"user": "kim", "nodes": "c1", "state": {"current": "COMPLETED"}}
+    usual = {"user": "kim", "required": {"CPUs": 1}, "nodes": "c1", "state": {"current": "COMPLETED"}}
     return json.dumps({"jobs": [{"job_id": at, **usual, **job} for at, job in enumerate(jobs, 1)]})
 
 

@@ -1,10 +1,11 @@
 import pytest
 
+from slurm_advisor.formats.sacct.bulk import column_of
 from slurm_advisor.formats.sacct.submit_line import read_submit_lines
 
 
 def stated(line):
-    columns = read_submit_lines([line])
+    columns = read_submit_lines(column_of([line]))
     del columns["asked_gpus"]
     return {name: value for name, (value,) in columns.items() if value}
 

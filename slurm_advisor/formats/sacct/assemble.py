@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,7 +75,8 @@ class _Collector:
         self.keys.update(block)
         is_step = self._sorter.steps_in(block)
         if not is_step.all():
-            self.parts.append(read_jobs(Cells(block, np.flatnonzero(~is_step), self.reading)))
+            columns = read_jobs(Cells(block, np.flatnonzero(~is_step), self.reading))
+            self.parts.append({name: _compact(column) for name, column in columns.items()})
         if is_step.any() and not self.keys.isdisjoint(USAGE):
             self._steps.append(read_steps(Cells(block, np.flatnonzero(is_step), self.reading)))
 
@@ -103,6 +105,12 @@ class _Collector:
         for name in Usage._fields:
             table[name][table["run_s"] == UNKNOWN] = np.nan
         return table, extra
+
+
+def _compact(column: NDArray[Any]) -> NDArray[Any]:
+    """Keep one value of a column that has no other, as half of them do."""
+    words = np.frombuffer(column.tobytes(), f"u{column.itemsize}")  # of texts, their addresses
+    return np.broadcast_to(column[:1].copy(), len(column)) if (words == words[0]).all() else column
 
 
 def _notes(collector: _Collector, extra: Columns) -> list[str]:

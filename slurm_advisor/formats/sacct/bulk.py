@@ -20,10 +20,11 @@ Flags = NDArray[np.bool_]
 _CLOCK = r"^((\d{1,4}-\d\d?:|\d\d?:)?\d\d?:\d\d?|\d{1,9})(\.\d{1,6})?$"
 _SECONDS_IN = np.array([1, 60, 3600, 86_400])
 _SIZE = r"^\d{1,15}$|^\d{1,9}(\.\d{1,6})?[KMG]$"
+_AS_ONES = bytes.maketrans(b"023456789", b"1" * 9)
 _ISO_LENGTH = len("2000-01-01T00:00:00")
 
 
-def column_of(cells: Sequence[str | bytes]) -> Column:
+def column_of(cells: Sequence[str]) -> Column:
     return pa.array(cells, _TEXT)
 
 
@@ -78,6 +79,13 @@ def amounts(column: Column, names: Sequence[str]) -> list[Column]:
         places[cells[named]] = np.arange(len(texts))
         found.append(pa.concat_arrays([texts, column_of([""])]).take(places))
     return found
+
+
+def with_digits_alike(column: Column) -> Column:
+    """Put 1 for every digit."""
+    _, offsets, data = column.buffers()
+    buffers = [None, offsets, pa.py_buffer(data.to_pybytes().translate(_AS_ONES))]
+    return pa.Array.from_buffers(_TEXT, len(column), buffers, offset=column.offset)
 
 
 def _floats(column: Column) -> Floats:

@@ -77,34 +77,34 @@ class Cells:
         if key not in self:
             memo = self._memo(key, reader)
             return np.full((self.size, *memo.kind.shape), memo.empty, memo.kind.base)
-        return self._read(key, reader, *self.distinct(key), slice(None) if vital else None)
+        return self._read(key, reader, *self._texts(key), slice(None) if vital else None)
 
-    def distinct(self, key: str) -> tuple[list[str], Rows]:
+    def _texts(self, key: str) -> tuple[list[str], Rows]:
         """Return the texts of a column, and which of them each row has."""
         if key not in self._distinct:
-            self._distinct[key] = _distinct(self._column(key))
+            self._distinct[key] = _distinct(self.column(key))
         return self._distinct[key]
 
     def figures(self, key: str, reader: Reader, *, vital: bool = False) -> NDArray[Any]:
         """Do as `read`, for ids, durations and sizes, of which hardly any two are the same."""
         if key not in self:
             return self.read(key, reader)
-        return self._figures(key, self._column(key), reader, vital=vital)
+        return self._figures(key, self.column(key), reader, vital=vital)
 
     def listed(self, key: str, readers: Mapping[str, Reader]) -> NDArray[np.float64]:
         """Return a row of figures for each name, from lists such as cpu=00:01:00,mem=2G."""
         if key not in self:
             return np.full((len(readers), self.size), np.nan)
-        columns = zip(bulk.amounts(self._column(key), [*readers]), readers.values(), strict=True)
+        columns = zip(bulk.amounts(self.column(key), [*readers]), readers.values(), strict=True)
         return np.array([self._figures(key, *each, vital=False) for each in columns])
 
     def times(self, key: str, *, vital: bool = True) -> NDArray[np.int64]:
         if key not in self:
             return np.full(self.size, UNKNOWN)
-        calendar, column = self._reading.calendar, self._column(key)
+        calendar, column = self._reading.calendar, self.column(key)
         return self._completed(calendar.read_usual(column), key, column, calendar.read_one, vital)
 
-    def _column(self, key: str) -> Column:
+    def column(self, key: str) -> Column:
         column = self._block[key]
         return column if len(column) == self.size else column.take(self._rows)
 

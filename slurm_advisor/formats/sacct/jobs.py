@@ -125,8 +125,7 @@ def _other_resources(cells: Cells) -> Columns:
 
 
 def _submitted(cells: Cells, columns: Columns) -> Columns:
-    lines, groups = cells.distinct("submitline")
-    stated = {name: column[groups] for name, column in read_submit_lines(lines).items()}
+    stated = read_submit_lines(cells.column("submitline"))
     lists = stated["asked_partitions"]
     for row in np.flatnonzero(lists).tolist():
         if columns["partition"][row] not in lists[row].split(","):  # it was moved since
@@ -158,7 +157,7 @@ def _request(cells: Cells, run_s: NDArray[np.int64]) -> Columns:
     )
     if not cpus.all():
         held_s = cells.figures("cputimeraw" if "cputimeraw" in cells else "cputime", values.seconds)
-        by_time = np.where(run_s > 0, held_s // np.maximum(run_s, 1), 0)
+        by_time = np.where(run_s > 0, held_s.clip(0) // np.maximum(run_s, 1), 0)
         cpus = first_above(0, cpus, by_time)
     no_cpus = (cpus == 0) & (run_s > 0)
     cpus = np.clip(first_above(0, cpus, nodes), 1, MAX_COUNT)

@@ -6,6 +6,7 @@ that Slurm demands. Options on #SBATCH lines are not recorded at all.
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,9 @@ from numpy.typing import NDArray
 from slurm_advisor.formats.ceilings import MAX_COUNT
 from slurm_advisor.formats.durations import parse_limit
 from slurm_advisor.formats.sacct import values
-from slurm_advisor.formats.sacct.bulk import column_of
+from slurm_advisor.formats.sacct.bulk import Column, with_digits_alike
 
 _MAX_CHARS = 100_000
-_AS_ONES = bytes.maketrans(b"023456789", b"1" * 9)
 _BARE_NICE = 100
 _MAX_NICE = 2**31 - 3
 # The options of sbatch, salloc and srun that do not take the next word as their value.
@@ -47,12 +47,12 @@ _OPTIONS = (
 _LINE = re.compile(rf"\S*(?: (?:{'|'.join(_OPTIONS)})(?!\S))*", re.ASCII)
 
 
-def read_submit_lines(lines: Sequence[str]) -> dict[str, NDArray[Any]]:
+def read_submit_lines(column: Column) -> dict[str, NDArray[Any]]:
     """Return columns of `Run`, and `asked_gpus`.
 
     Hardly any two lines are the same, but most differ only in their digits.
     """
-    shapes = column_of([line.encode().translate(_AS_ONES) for line in lines]).dictionary_encode()
+    lines, shapes = column.to_pylist(), with_digits_alike(column).dictionary_encode()
     matches = (_LINE.match(shape, 0, _MAX_CHARS) for shape in shapes.dictionary.to_pylist())
     spans = np.array([match.regs for match in matches if match])[shapes.indices.to_numpy()]
     return {
@@ -68,8 +68,8 @@ def _column(
     rows = np.flatnonzero(spans[:, 0] >= 0)
     places = zip(rows.tolist(), *spans[rows].T.tolist(), strict=True)
     texts = [lines[row][start:end] for row, start, end in places]
-    read = {text: reader(text) for text in set(texts)}
-    found[rows] = np.fromiter(map(read.__getitem__, texts), kind, len(texts))
+    read = reader if reader is _dependency else cache(reader)  # whose texts hardly repeat
+    found[rows] = np.fromiter(map(read, texts), kind, len(texts))
     return found
 
 
