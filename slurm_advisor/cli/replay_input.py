@@ -27,8 +27,6 @@ def from_files(
     cluster = read_cluster(cluster_path, warn) if cluster_path else None
     names = None if fields is None else fields.replace(",", " ").split()
     trace = read_trace(path, fields=names)
-    if cluster:
-        trace = without_runaways(trace, cluster)
     if since:  # in UTC, as a dump's own dates are read
         since_s = int(since.replace(tzinfo=UTC).timestamp())
         last_s = max(int(trace.history[column].max()) for column in ("eligible_s", "start_s"))
@@ -37,6 +35,7 @@ def from_files(
             raise InputError(f"{path}: --since is after its last job, of {last:%Y-%m-%dT%H:%M}")
         trace = replace(trace, since_s=since_s)
     if cluster:
+        trace = without_runaways(trace, cluster)
         source = f"Read from {cluster_path}."
     elif (cluster := trace.cluster) and cluster.nodes[0].pool:
         source = "Read from the trace's header."
@@ -66,6 +65,7 @@ def from_slurm(
         warn(warning)
     history = patient.whole_history(max(0, since_s))
     trace = Trace(history, notes=history.notes, since_s=max(0, since_s))
+    trace = without_runaways(trace, cluster or snapshot.cluster)
     source = f"Read from {cluster_path}." if cluster else "Read from Slurm, as it is today."
     with blaming(f"the accounting database since {datetime.fromtimestamp(since_s):%Y-%m-%d}"):
         return subject_of(trace, cluster or snapshot.cluster, source)

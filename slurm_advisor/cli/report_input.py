@@ -16,6 +16,7 @@ from slurm_advisor.cluster.store.effects import latest_moved
 from slurm_advisor.cluster.store.folder import state_folder
 from slurm_advisor.errors import AdvisorError, InputError, SlurmError
 from slurm_advisor.formats.cluster_file import read_cluster
+from slurm_advisor.formats.machine_check import within_machine, without_runaways
 from slurm_advisor.formats.provenance import says_simulated
 from slurm_advisor.formats.trace import cluster_name, read_trace
 from slurm_advisor.model.cluster import Cluster
@@ -60,11 +61,10 @@ def period(since: datetime | None, until: datetime | None, *, last_week: bool, l
 def from_files(path: Path, cluster_path: Path | None, fields: str | None) -> Records:
     given = read_cluster(cluster_path, warn) if cluster_path else None
     trace = read_trace(path, fields=None if fields is None else fields.replace(",", " ").split())
+    if given:
+        trace = within_machine(without_runaways(trace, given), given)
     cluster = given or trace.cluster or Cluster(cluster_name(path), (), ())
-    notes = [
-        *trace.notes,
-        *(f"Skipped {n:,} of the rows: {why}." for why, n in trace.skipped.items()),
-    ]
+    notes = _notes_of(trace)
     if not trace.dated:
         trace.history["start_s"][:] = UNKNOWN
     if says_simulated(path):
@@ -85,7 +85,14 @@ def from_slurm(
         warn(warning)
     patient = replace(settings, slurm_timeout_s=max(settings.slurm_timeout_s, _SACCT_TIMEOUT_S))
     history = connect(patient, docker=docker).whole_history(max(0, scope.since_s or 0))
-    return Records(history, given or snapshot.cluster, partial_view=snapshot.partial_view)
+    cluster = given or snapshot.cluster
+    trace = within_machine(without_runaways(Trace(history, notes=history.notes), cluster), cluster)
+    return Records(trace.history, cluster, (*_notes_of(trace),), partial_view=snapshot.partial_view)
+
+
+def _notes_of(trace: Trace) -> list[str]:
+    skipped = (f"Skipped {n:,} of the rows: {why}." for why, n in trace.skipped.items())
+    return [*trace.notes, *skipped]
 
 
 def with_journal(records: Records, settings: Settings) -> Records:

@@ -54,4 +54,4 @@ def test_the_hours_are_those_of_sreport(answers, tmp_path, form):
 
 def test_the_report_has_what_was_submitted(answers, tmp_path):
     ann, bob = sorted(report(tmp_path, answers["parsable"])["users"], key=lambda user: user["user"])
-    assert (bob["jobs"], bob["still_waiting"], ann["still_waiting"]) == (6, 99, 0)
+    assert [(user["jobs"], user["still_waiting"]) for user in (ann, bob)] == [(3, 0), (6, 99)]

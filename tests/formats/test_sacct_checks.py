@@ -51,7 +51,12 @@ def only(*rows, **options):
 
 
 def as_json(*jobs):
-    usual = {"user": "kim", "required": {"CPUs": 1}, "nodes": "c1", "state": {"current": "COMPLETED"}}
+    usual = {
+        "user": "kim",
+        "required": {"CPUs": 1},
+        "nodes": "c1",
+        "state": {"current": "COMPLETED"},
+    }
     return json.dumps({"jobs": [{"job_id": at, **usual, **job} for at, job in enumerate(jobs, 1)]})
 
 
@@ -212,6 +217,16 @@ def test_more_in_use_than_the_machine_has():
     assert "For 3.0 hours the runs held more CPUs" in trace.notes[-1]
 
 
+def test_the_report_checks_runs_against_its_cluster(tmp_path):
+    (tmp_path / "slurm.conf").write_text(
+        "NodeName=c1 CPUs=4\nPartitionName=p Nodes=c1 MaxTime=60\n"
+    )
+    text = dump(running(3, 40 * DAY, Partition="p"), row(4, NCPUS=900), *ORDINARY)
+    found = report(tmp_path, text, "--cluster", tmp_path / "slurm.conf")
+    assert found["users"][0]["cpu_hours"] == 12
+    assert sum(note.startswith("Skipped 1 ") for note in found["notes"]) == 2
+
+
 def test_a_counter_that_overflowed_is_no_usage():
     run = only(row(1, NNodes=1, TotalCPU="49710-06:28:15", MaxRSS="4294967295G"))
     assert isnan(run.cpu_time_s)
@@ -301,7 +316,7 @@ def test_runs_of_a_job_in_a_dump_without_dates(tmp_path, copies):
     assert sum(trace.skipped.values()) == 4 * (copies - 1)
 
 
-def test_a_resized_job_is_one_job_with_each_part_at_its_size():
+def test_a_resized_job_is_one_job_with_each_part_at_its_size(tmp_path):
     parts = [
         row(5, wait=300, run=1000, NCPUS=9, State="RESIZING", TotalCPU="03:20:00"),
         row(6, at=1300),
@@ -310,3 +325,6 @@ def test_a_resized_job_is_one_job_with_each_part_at_its_size():
     history = read(*parts).history
     assert history["resized"].tolist() == [False, False, True]
     assert history["cpu_time_s"][[0, 2]].tolist() == [9000, 3000]
+    found = report(tmp_path, dump(parts[0], parts[2]))
+    assert (found["overall"]["jobs"], found["overall"]["mean_wait_s"]) == (1, 300)
+    assert found["users"][0]["cpu_hours"] == pytest.approx(12_000 / HOUR)

@@ -144,7 +144,7 @@ def jobs_in(whole: History, scope: Scope, accounts_below: Collection[str] = ()) 
         chosen = _some(chosen & wanted, f"account {scope.account!r}", hint * unknown)
     if scope.user is not None:
         chosen = _some(chosen & users.matching(scope.user.__eq__), f"user {scope.user!r}")
-    started = ran & (began_s >= since_s) & (began_s < until_s)
+    started = ran & (began_s >= since_s) & (began_s < until_s) & ~history["resized"]
     timed = started & (start_s[inside] != UNKNOWN)
     return PeriodRuns(
         scope=scope,
