@@ -81,6 +81,7 @@ def answers(cluster):
     start, end = ((hour + timedelta(hours=step)).isoformat() for step in (-1, 1))
     cluster.run("sacctmgr", "-i", "rollup", start, end, env={"TZ": "UTC"})
     commands["sreport"] = [
+        *("faketime", "-f", "+1h"),  # it leaves out the hour that is under way, up to half past
         *("sreport", "-nP", "-t", "seconds", "-T", "cpu,gres/gpu,gres/shard"),
         *("cluster", "UserUtilizationByAccount", f"start={start}", f"end={end}"),
         "format=Login,TresName,Used",

@@ -1,6 +1,7 @@
 """Every form of a real cluster's dump gives one report, and its hours are sreport's."""
 
 import json
+import shutil
 from collections import Counter
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from tests.cluster.slurm.recording import RECORDED
 from tests.formats import busy_day
 from tests.formats.reporting import report
+from tests.support.commands import require
 
 RELEASES = sorted(path.parent.name for path in RECORDED.glob("*/busy-day.json"))
 HOURS = {"cpu": "cpu_hours", "gres/gpu": "gpu_hours", "gres/shard": "shard_hours"}
@@ -16,6 +18,7 @@ HOURS = {"cpu": "cpu_hours", "gres/gpu": "gpu_hours", "gres/shard": "shard_hours
 @pytest.fixture(scope="module", params=[pytest.param("live", marks=pytest.mark.slurm), *RELEASES])
 def answers(request, start_module_cluster):
     if request.param == "live":
+        require(shutil.which("faketime"), "needs faketime for sreport")
         cluster = start_module_cluster(busy_day.SETTINGS)
         busy_day.run_jobs(cluster)
         return busy_day.answers(cluster)
