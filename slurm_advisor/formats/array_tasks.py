@@ -29,10 +29,16 @@ def parse_array_tasks(array_id: int, text: str) -> ArrayTasks:
 
 def count_array_tasks(text: str) -> int:
     """Count the tasks of a list, or of its whole ranges where sacct cut it short."""
-    tasks = re.split(r"[%\]]", text, maxsplit=1)[0]
+    tasks = _without_throttle(text)
     if re.fullmatch(r"0x[0-9a-fA-F]+", tasks):  # the database's bit mask, as --json passes it on
         return max(1, int(tasks, 16).bit_count())
-    parts = tasks.split(",")
-    ranges = (match for part in parts if (match := _RANGE.fullmatch(part)))
-    counts = (len(range(int(m[1]), int(m[2] or m[1]) + 1, int(m[3] or 1))) for m in ranges)
-    return max(1, sum(counts) + tasks.endswith(("+", "...")))
+    return max(1, sum(map(len, whole_ranges(tasks))) + tasks.endswith(("+", "...")))
+
+
+def whole_ranges(text: str) -> list[range]:
+    matches = filter(None, map(_RANGE.fullmatch, _without_throttle(text).split(",")))
+    return [range(int(m[1]), int(m[2] or m[1]) + 1, int(m[3] or 1)) for m in matches]
+
+
+def _without_throttle(text: str) -> str:
+    return re.split(r"[%\]]", text, maxsplit=1)[0]

@@ -301,6 +301,14 @@ def test_unknown_gpus_shards_and_waiting_tasks_reach_the_report(tmp_path):
     assert (user["shard_hours"], user["still_waiting"]) == (3, 39)
 
 
+@pytest.mark.parametrize(("ran", "tasks"), [(1, [1, 4]), (3, [1, 1, 1, 2]), (5, [1] * 5)])
+def test_joined_dumps_count_each_task_once(ran, tasks):
+    waits = {"Start": "Unknown", "End": "Unknown", "ElapsedRaw": 0, "State": "PENDING"}
+    rows = [row(f"6_{task}") for task in range(1, ran + 1)]
+    history = read(*rows, row("6_[1-5]", **waits), row("6_[2-5]", **waits)).history
+    assert history["tasks"].tolist() == tasks
+
+
 def test_steps_side_by_side_reach_the_report(tmp_path):
     steps = (row(f"1.{n}", User="", NTasks=1, MaxRSS="3G") for n in range(3))
     assert report(tmp_path, dump(row(1, ReqMem="10G"), *steps))["users"][0]["memory_used"] == 0.9

@@ -1,6 +1,5 @@
 """Join the blocks of a dump into one history."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -8,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slurm_advisor.formats.array_tasks import count_array_tasks
-from slurm_advisor.formats.ceilings import MAX_COUNT
 from slurm_advisor.formats.sacct import self_check, values
+from slurm_advisor.formats.sacct.arrays import read_arrays
 from slurm_advisor.formats.sacct.blocks import Block
 from slurm_advisor.formats.sacct.cells import CellReading, Cells
 from slurm_advisor.formats.sacct.fields import TIMES, USAGE
@@ -22,7 +20,6 @@ from slurm_advisor.formats.sacct.usage import Steps, Usage, add_steps, read_step
 from slurm_advisor.model.history import RUN, UNKNOWN, History, blank_runs
 from slurm_advisor.model.trace import Trace
 
-_THROTTLE = re.compile(r"%(\d{1,9})\]", re.ASCII)
 _SIZE_FIELDS = ("ncpus", "alloccpus", "reqcpus", "alloctres", "reqtres", "cputime", "cputimeraw")
 
 
@@ -42,7 +39,7 @@ def assemble(blocks: Iterable[Block], calendar: Calendar, skipped: Counter[str])
     if calendar.zoneless:
         notes += _undo_clock_changes(table, extra["end_s"])
     _order_times(table)
-    notes += _read_arrays(table)
+    stale, cut_lists = read_arrays(table)
 
     usable = np.ones(len(table), dtype=bool)
 
@@ -53,11 +50,12 @@ def assemble(blocks: Iterable[Block], calendar: Calendar, skipped: Counter[str])
     leave_out("a time or a size that cannot be read", extra["broken"])
     leave_out("no submit or start time", table["submit_s"] == UNKNOWN)
     repeats, remarks = relate_runs(table, extra["cluster"], usable)
-    leave_out("repeats another row", repeats)
+    leave_out("repeats another row", repeats | stale)
     skipped["a step whose job is not in the file"] += collector.orphans
     runaways, warnings = self_check.runaways(table, usable)
     leave_out(self_check.RUNAWAY, runaways)
-    notes += [*remarks, *warnings, *self_check.mend_usage(table, extra["asked_gpus"])]
+    notes += [*cut_lists, *remarks, *warnings]
+    notes += self_check.mend_usage(table, extra["asked_gpus"])
     history = History(table if usable.all() else table[usable])
     return Trace(history, skipped=dict(+skipped), notes=tuple(notes), dated=dated)
 
@@ -160,20 +158,3 @@ def _order_times(table: NDArray[np.void]) -> None:
         earlier[:] = np.where(started, np.minimum(earlier, start), earlier)
     left = table["cancelled_s"]
     left[:] = np.where(left == 0, 0, np.maximum(left, eligible))
-
-
-def _read_arrays(table: NDArray[np.void]) -> list[str]:
-    """Count the tasks of a row such as 9_[4-99%5], and give its throttle to the whole array."""
-    job_ids, throttles = table["job_id"].tolist(), {}
-    rows = [row for row, job_id in enumerate(job_ids) if "[" in job_id]
-    for row in rows:
-        table["tasks"][row] = min(count_array_tasks(job_ids[row].partition("[")[2]), MAX_COUNT)
-        in_id = _THROTTLE.search(job_ids[row])
-        if throttle := min(int(in_id[1]), MAX_COUNT) if in_id else int(table["throttle"][row]):
-            throttles[job_ids[row].partition("_")[0]] = throttle
-    if throttles:
-        stated = np.array([throttles.get(job_id.partition("_")[0], 0) for job_id in job_ids])
-        table["throttle"] = np.where(stated, stated, table["throttle"])
-    cut = sum(job_ids[row].endswith("+") or "..." in job_ids[row] for row in rows)
-    note = f"sacct cut {cut:,} of the lists of array tasks short, so some tasks are not counted"
-    return [f"{note}; dump with -P and SLURM_BITSTR_LEN=0."] * (cut > 0)
