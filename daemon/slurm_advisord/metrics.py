@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import product
+from math import nan
 from typing import get_args
 from wsgiref.simple_server import WSGIServer
 
@@ -22,17 +23,20 @@ from prometheus_client import (
 from slurm_advisor.cluster.slurm.backend import Backend, Refusal, Update
 from slurm_advisor.cluster.store.journal import UNSET, WriteOutcome
 from slurm_advisor.cluster.store.status import Mode
+from slurm_advisor.control.recent_runs import OVERLAP_S
 from slurm_advisor.control.rounds import RoundResult
 from slurm_advisor.control.writes import Round
 from slurm_advisor.model.advice import Advice, Forecast
 from slurm_advisor.model.daemon_settings import DaemonSettings
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
+from slurm_advisor.model.shadow_state import ShadowState
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisord.accuracy import Accuracy
 from slurm_advisord.logs import log
 
 _ROUND_BUCKETS_S = (0.1, 0.25, 0.5, 1, 2, 3, 5, 10, 30, 60, 120)
+_WAIT_BUCKETS_S = (60, 300, 900, 3600, 3 * 3600, 6 * 3600, 43_200, 86_400, 3 * 86_400, 7 * 86_400)
 _ANSWERS = (WriteOutcome.DONE, WriteOutcome.GONE, WriteOutcome.REFUSED)
 
 
@@ -53,6 +57,14 @@ class Metrics:
             ["estimate"],
             registry=self.registry,
         )
+        self.waits = Histogram(
+            "slurm_advisor_wait_seconds",
+            "Measured wait from eligibility to start, counted once a job has ended.",
+            ["partition"],
+            buckets=_WAIT_BUCKETS_S,
+            registry=self.registry,
+        )
+        self._ended_s = 0  # runs that had ended by then are not to be counted
         counter, gauge = self._counter, self._gauge
         self.rounds = counter("rounds", "Rounds.", result=("advised", "unchanged", "failed"))
         kinds = ("slurm", "history", "state", "config", "glue", "internal")
@@ -78,6 +90,15 @@ class Metrics:
         self.mean_wait = gauge("forecast_mean_wait_seconds", "Forecast mean wait.", "order")
         self.max_wait = gauge("forecast_max_wait_seconds", "Forecast longest wait.", "order")
         self.unfairness = gauge("forecast_unfairness", "Lower is fairer among users.", "order")
+        self.shadow_saved = gauge(
+            "shadow_saved_seconds",
+            "Waiting in the shadow less real waiting, of ended jobs, with a half-life of 60 days.",
+        )
+        self.shadow_wait = gauge(
+            "shadow_mean_wait_seconds",
+            "Mean wait of those jobs, in the shadow and in fact.",
+            "order",
+        )
 
     def _counter(self, name: str, text: str, **labels: Sequence[str]) -> Counter:
         """Start every series at 0, or `increase` would miss its first event."""
@@ -100,6 +121,7 @@ class Metrics:
         self.gain.set(advice.before.mean_wait_s - advice.after.mean_wait_s)
         self._show_forecast("slurm", advice.before)
         self._show_forecast("advised", advice.after)
+        self._show_shadow(advice.ledger.shadow)
         starts = [(job.start_before_s, job.start_after_s) for job in advice.jobs]
         self.moved.labels("lifted").set(sum(job.site_factor > 0 for job in advice.jobs))
         self.moved.labels("hinted").set(sum(bool(job.prefer) for job in advice.jobs))
@@ -110,12 +132,32 @@ class Metrics:
         self.max_wait.labels(order).set(forecast.max_wait_s)
         self.unfairness.labels(order).set(forecast.unfairness)
 
+    def _show_shadow(self, shadow: ShadowState | None) -> None:
+        """With no shadow to trust, the gain is unknown rather than zero."""
+        waits = list(shadow.waits.values()) if shadow and not shadow.doubt else []
+        jobs, shadow_s, real_s = map(sum, zip(*waits, strict=True)) if waits else (nan, nan, nan)
+        self.shadow_saved.set(shadow_s - real_s)
+        self.shadow_wait.labels("slurm").set(shadow_s / jobs)
+        self.shadow_wait.labels("real").set(real_s / jobs)
+
+    def count_waits(self, runs: History, now_s: int) -> None:
+        """The history that the daemon reads at its start, or reads anew, is not news."""
+        self._ended_s = self._ended_s or now_s
+        ends_s = runs["start_s"] + runs["run_s"]
+        is_reread = len(runs) and ends_s.min() < self._ended_s - OVERLAP_S
+        news = runs.where(ends_s > self._ended_s) if is_reread else runs
+        waits_s = (news["start_s"] - news["eligible_s"]).clip(0).tolist()
+        for partition, wait_s in zip(news["partition"], waits_s, strict=True):
+            self.waits.labels(partition).observe(wait_s)
+        self._ended_s = int(ends_s.max(initial=self._ended_s))
+
     def count_reads(self, result: RoundResult, history_runs: int) -> None:
         self.load_nodes.labels("fresh").set(len(result.load.samples))
         self.load_nodes.labels("stale").set(len(result.load.faults))
         self.history_runs.set(history_runs)
         for kind in result.faults:
             self.errors.labels(kind).inc()
+        self.count_waits(result.new_runs, result.advice.taken_s)
         self._accuracy.score(result.new_runs)
         if result.is_new:
             self._accuracy.expect(result.advice, result.queued)

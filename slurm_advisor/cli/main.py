@@ -13,6 +13,7 @@ from slurm_advisor.errors import AdvisorError
 COMMANDS = {
     "dry-run": "Show the advice and what it should gain. Changes nothing.",
     "replay": "Show what the advisor would have done for a past history.",
+    "impact": "Show what advice has really gained, and who lost.",
     "calibrate": "Find the caps, outages and priorities that explain a past history.",
     "explain": "Say why a job waits, when it should start, and what would help.",
     "report": "Show how fair the queue has been to each user and account.",

@@ -120,7 +120,9 @@ def command(
     _check_source(trace, docker, fields)
 
     # Imported here so that --help is quick.
+    from slurm_advisor.analysis.impact.period import applied_spans
     from slurm_advisor.cli.compiling import compile_notice
+    from slurm_advisor.cli.impact_input import journal_of
     from slurm_advisor.cli.progress import progress
     from slurm_advisor.cli.replay_input import from_files, from_slurm
     from slurm_advisor.cli.reports.replay import print_replay
@@ -130,6 +132,7 @@ def command(
     from slurm_advisor.formats.overrides import parse_overrides
     from slurm_advisor.replay.job_usage import usages_of
     from slurm_advisor.replay.placed import Conditions
+    from slurm_advisor.replay.study import with_advice
     from slurm_advisor.replay.what_if import study_what_if
 
     settings, overrides = load_settings(config), parse_overrides(changes, new_conf)
@@ -145,6 +148,8 @@ def command(
             subject = from_files(trace, cluster, fields, since)
         else:
             subject = from_slurm(since, cluster, docker, settings)
+        periods = journal_of(subject.history, settings).periods
+        subject = with_advice(subject, applied_spans(periods))
         if not (chosen or subject.cluster.config or overrides.sets_scheduler):
             policies = BOTH_ORDERS
         conditions = None

@@ -97,6 +97,7 @@ def command(
         records = report_input.from_slurm(scope, cluster, docker, settings)
     with blaming(trace or "the accounting database"):
         records = report_input.with_journal(records, settings)
+        records = report_input.with_impact(records, scope, docker, settings, is_given=bool(cluster))
         if replay:
             records = report_input.with_replay(records, scope, settings)
         found = audit(records, scope, anonymize=anonymize)

@@ -9,6 +9,8 @@ import numpy as np
 from slurm_advisor.analysis.fairness.audit import Records
 from slurm_advisor.analysis.fairness.impact import Move, Replayed
 from slurm_advisor.analysis.fairness.jobs import Scope, jobs_in
+from slurm_advisor.analysis.fairness.shares import AccountTree
+from slurm_advisor.analysis.impact.journal import advice_in
 from slurm_advisor.cli.reports.terminal import warn
 from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.cluster.store.database import open_for_reading
@@ -108,6 +110,35 @@ def with_journal(records: Records, settings: Settings) -> Records:
         if e.lifts or e.gain_s or e.loss_s
     ]
     return replace(records, moves=moves)
+
+
+def with_impact(
+    records: Records, scope: Scope, docker: str | None, settings: Settings, *, is_given: bool
+) -> Records:
+    """Add what `impact` finds, if advice was applied. `is_given` is of the records' cluster."""
+    if records.partial_view or not records.dated:
+        return records
+    try:
+        advised = advice_in(state_folder(settings.state_dir), records.history)
+    except (AdvisorError, OSError):  # `with_journal` has said why
+        return records
+    if not any(each.applied for each in advised.periods):
+        return records
+    # Imported here because they load the kernels.
+    from slurm_advisor.analysis.impact.by_user import by_user
+    from slurm_advisor.cli.impact_input import of_report
+    from slurm_advisor.cli.reports.impact_data import summary
+
+    cluster = records.cluster if records.cluster.nodes and (is_given or not scope.live) else None
+    try:
+        account = of_report(records.history, cluster, scope, docker, advised, settings)
+    except AdvisorError as error:
+        warn(f"what advice gained is left out: {error}")
+        return records
+    if not account:
+        return records
+    impacts = by_user(account, scope, AccountTree(records.cluster))
+    return replace(records, impact=summary(account.impact), impacts=impacts)
 
 
 def with_replay(records: Records, scope: Scope, settings: Settings) -> Records:

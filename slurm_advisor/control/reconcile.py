@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable
 
+from slurm_advisor.cluster.store.delays import prune_delays
 from slurm_advisor.cluster.store.effects import prune_effects
 from slurm_advisor.cluster.store.identity import JobIdentity, jobs_by_id
 from slurm_advisor.cluster.store.journal import UNSET, Change, Claims, Journal, WriteOutcome
@@ -40,6 +41,7 @@ def prune(journal: Journal, snapshot: Snapshot, claims: Claims) -> None:
     now_s = min(snapshot.taken_s, max((job.submit_s for job in snapshot.jobs), default=0))
     journal.prune(now_s, claims)
     prune_effects(journal, now_s)
+    prune_delays(journal, now_s)
 
 
 def values_in_force(journal: Journal, queue: LiveQueue) -> tuple[Change, ...]:

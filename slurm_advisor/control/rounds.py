@@ -16,8 +16,10 @@ from slurm_advisor.cluster.store.folder import state_folder
 from slurm_advisor.cluster.store.identity import jobs_by_id
 from slurm_advisor.cluster.store.journal import Journal
 from slurm_advisor.cluster.store.ledger import load_ledger
+from slurm_advisor.cluster.store.periods import note_round
 from slurm_advisor.cluster.store.shadow import save_shadow
 from slurm_advisor.cluster.store.usage import load_usage, records_of, save_usage, with_usage
+from slurm_advisor.control.delays import follow_delays
 from slurm_advisor.control.doctor.reins import unknown_names
 from slurm_advisor.control.feeds import publish
 from slurm_advisor.control.outline import outline
@@ -108,7 +110,7 @@ class Rounds:
             seen = _with_fixed(snapshot, {jobs[job_id].raw_id for job_id in vetoed})
             ledger = load_ledger(journal, jobs)
             advice = self._advise(seen, self.runs.history, ledger, settings)
-            if advice.ledger.shadow is not ledger.shadow:
+            if has_advanced := advice.ledger.shadow is not ledger.shadow:
                 save_shadow(database, journal.cluster, advice.ledger.shadow)
             advice, made_at, is_new = _with_vetoes_named(advice, vetoed), read_at, True
 
@@ -125,6 +127,11 @@ class Rounds:
                 faults["glue"] = str(error)
         if is_new:
             save_effects(journal, advice, jobs, applied=applying)
+            follow_delays(
+                journal, advice, jobs, new_runs, applying=applying, has_advanced=has_advanced
+            )
+        if not advice.withheld:
+            note_round(journal, snapshot.taken_s, settings.interval_s, applied=applying)
         self._last = _LastAdvice(advice, basis, made_at)
         warnings = (*done.warnings, *faults.values(), *unknown_names(snapshot, settings))
         warnings += (*warnings_of(settings_of(snapshot.cluster)), *why_not_hits(settings.placement))

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+import numpy as np
+
 from slurm_advisor.advise.triage import why_withheld
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.hostlist import fold
@@ -36,8 +38,17 @@ from slurm_advisor.replay.unmodelled import Omission, unmodelled_settings
 from slurm_advisor.replay.waiting_causes import WaitingCauses, waiting_causes
 from slurm_advisor.scheduler.past_cluster import with_future_nodes
 from slurm_advisor.scheduler.state import MOST_JOBS
-from slurm_advisor.scheduler.tables import UNLIMITED_S
+from slurm_advisor.scheduler.tables import NEVER, UNLIMITED_S
 from slurm_advisor.scheduler.workload import Workload, workload_of
+
+
+@dataclass(frozen=True, slots=True)
+class AdvisedPart:
+    """The part of a history whose record is not of Slurm alone."""
+
+    since_s: int
+    until_s: int
+    jobs: int  # that waited or arrived while advice was applied
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +63,12 @@ class Subject:
     notes: tuple[str, ...]
     real_waits: bool
     since_s: int | None = None  # jobs that started earlier are not measured
+    advised: AdvisedPart | None = None
+
+    @property
+    def is_of_slurm_alone(self) -> bool:
+        """Nearly enough to hold the model of Slurm against its record."""
+        return not self.advised or self.advised.jobs < len(self.workload.jobs) / 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +158,21 @@ def _misspelled(history: History, cluster: Cluster) -> Iterator[str]:
                 yield f"The cluster's {kind} {name!r} applies to no job: they have {near!r}."
 
 
+def with_advice(subject: Subject, spans_s: Sequence[tuple[int, int]]) -> Subject:
+    """Note the jobs that met these spans of applied advice, which are in order and apart."""
+    arrivals_s = subject.workload.jobs["eligible_s"]
+    if not spans_s:
+        return subject
+    firsts_s, lasts_s = np.array(spans_s).T
+    starts_s = np.maximum(arrivals_s, subject.history["start_s"][subject.workload.rows])
+    places = lasts_s.searchsorted(arrivals_s)
+    met = places[np.append(firsts_s, NEVER)[places] <= starts_s]
+    if not len(met):
+        return subject
+    part = AdvisedPart(int(firsts_s[met.min()]), int(lasts_s[met.max()]), len(met))
+    return replace(subject, advised=part)
+
+
 def study(
     subject: Subject,
     policies: Sequence[str],
@@ -223,11 +255,11 @@ def caveats_of(subject: Subject, advised: bool, near: Nearness | None) -> Iterat
             f"Each mean wait includes {earlier_s / 60:,.0f} min that jobs had waited before the "
             "replay begins. That is taken from the record, and no policy changes it."
         )
-    yield from doubts_of(near)
+    yield from doubts_of(subject, near)
 
 
-def doubts_of(near: Nearness | None) -> Iterator[str]:
-    if near and near.is_far:
+def doubts_of(subject: Subject, near: Nearness | None) -> Iterator[str]:
+    if near and near.is_far and subject.is_of_slurm_alone:
         is_low = near.model["mean_wait_s"] < near.recorded["mean_wait_s"]
         yield (
             f"The model gives {'under half' if is_low else 'over twice'} the recorded mean wait, "

@@ -59,7 +59,7 @@ def study_what_if(
             "More jobs are preempted. One that is requeued waits until its last start. One that is "
             "cancelled does not run again, and its lost work shortens the others' waits."
         )
-    told += doubts_of(record.best if record else None)
+    told += doubts_of(subject, record.best if record else None)
     what_if = WhatIf(overrides.texts, before, today, against, site.left_out)
     return replace(found, what_if=what_if, record=record, caveats=tuple(told))
 

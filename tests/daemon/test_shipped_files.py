@@ -62,6 +62,7 @@ def test_alerts_and_dashboard_ask_only_for_what_we_export(tmp_path):
     metrics.show_mode("apply")
     metrics.show_advice(Advice(0, 0, ""))
     metrics.run_time_error.labels("limit")
+    metrics.waits.labels("batch")
     exported = {sample.name for family in metrics.registry.collect() for sample in family.samples}
     assert set(re.findall(r"slurm_advisor_\w+", " ".join(queries))) <= exported
 

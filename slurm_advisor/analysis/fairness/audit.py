@@ -1,7 +1,7 @@
 """All the figures of a fairness report, with only the names that its reader may see."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from math import ceil, isnan
 from typing import Any
@@ -12,7 +12,13 @@ from slurm_advisor.analysis.fairness.at_limit import Stops, at_limits, stops_of
 from slurm_advisor.analysis.fairness.behind import Behind, waits_behind
 from slurm_advisor.analysis.fairness.charges import Charges, charges_of
 from slurm_advisor.analysis.fairness.habits import workload_classes
-from slurm_advisor.analysis.fairness.impact import Move, Replayed, moves_by_user, would_wait
+from slurm_advisor.analysis.fairness.impact import (
+    Move,
+    Replayed,
+    UserImpact,
+    moves_by_user,
+    would_wait,
+)
 from slurm_advisor.analysis.fairness.jobs import DAY_S, WEEK_S, PeriodRuns, Scope, jobs_in, ratio
 from slurm_advisor.analysis.fairness.like import WIDENINGS, Waits, likeness
 from slurm_advisor.analysis.fairness.measures import Evenness, evenness
@@ -47,6 +53,8 @@ class Records:
     partial_view: str = ""  # why others' jobs may be missing
     moves: Sequence[Move] = ()
     replayed: Replayed | None = None
+    impact: Mapping[str, Any] | None = None  # its summary, which names nobody
+    impacts: Mapping[str, UserImpact] = field(default_factory=dict)  # by user
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +69,7 @@ class Audit:
     weighted: bool  # charges are not just CPU time
     partial_view: str
     notes: tuple[str, ...]
+    impact: Mapping[str, Any] | None = None
 
 
 def audit(records: Records, scope: Scope, *, anonymize: bool = False) -> Audit:
@@ -88,6 +97,9 @@ def audit(records: Records, scope: Scope, *, anonymize: bool = False) -> Audit:
         )
     )
     if anonymize:
+        # A job's id would give its owner away.
+        hidden = {n: replace(each, held_back_job_id=None) for n, each in records.impacts.items()}
+        records = replace(records, impacts=hidden)
         scope = replace(
             scope,
             partition=scope.partition and "(hidden)",
@@ -110,6 +122,7 @@ def audit(records: Records, scope: Scope, *, anonymize: bool = False) -> Audit:
         weighted=charges.weighted,
         partial_view=records.partial_view,
         notes=notes,
+        impact=records.impact,
     )
 
 
@@ -188,6 +201,7 @@ def _with_users_extras(
             applied=applied.get(names[at]),
             observed=observed.get(names[at]),
             replayed=replayed.get(names[at]),
+            impact=records.impacts.get(names[at]),
         )
         for at, user in users.items()
     ]

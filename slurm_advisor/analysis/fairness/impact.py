@@ -1,4 +1,4 @@
-"""What the advisor did to each user, by its journal, or would do, by a replay."""
+"""What the advisor did to each user, as measured and by its journal, or would do, by a replay."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slurm_advisor.analysis.fairness.jobs import Floats, PeriodRuns
+from slurm_advisor.cluster.store.delays import Delay
 
 
 class Move(NamedTuple):
@@ -38,6 +39,18 @@ class Moves:
     gain_s: int = 0
     loss_s: int = 0
     worst_loss_s: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class UserImpact:
+    """A user's part of what `impact` finds."""
+
+    jobs: int
+    recorded_mean_wait_s: float
+    slurm_alone_mean_wait_s: float
+    saved_s: float | None  # none where the period is too short
+    held_back_job_id: str | None  # the job that was put back most
+    held_back: Delay | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from slurm_advisor.analysis.fairness.behind import Behind
 from slurm_advisor.analysis.fairness.charges import Charges
 from slurm_advisor.analysis.fairness.gpus import gpu_use
 from slurm_advisor.analysis.fairness.habits import habits
-from slurm_advisor.analysis.fairness.impact import Moves, WouldWait
+from slurm_advisor.analysis.fairness.impact import Moves, UserImpact, WouldWait
 from slurm_advisor.analysis.fairness.jobs import Flags, Floats, Names, PeriodRuns, ratio
 from slurm_advisor.analysis.fairness.like import LEAST_COMPARED_JOBS, LikeJobs
 from slurm_advisor.analysis.fairness.owners import Owners
@@ -77,6 +77,7 @@ class OwnerFigures:
     applied: Moves | None = None
     observed: Moves | None = None
     replayed: WouldWait | None = None
+    impact: UserImpact | None = None
 
 
 class Evidence(NamedTuple):

@@ -20,6 +20,7 @@ from slurm_advisor.cli.reports.blocks import (
     Table,
     figure,
 )
+from slurm_advisor.cli.reports.fairness_advisor import advisor_sections
 from slurm_advisor.cli.reports.fairness_terms import (
     EVENNESS,
     FIELDS,
@@ -88,7 +89,8 @@ def fairness_page(audit: Audit, *, for_terminal: bool = False) -> Page:
         rolled = ["An account's figures include all accounts below it."]
         blocks = _owners("Account", accounts, audit, {}, for_terminal)
         sections.append(Section("Accounts", blocks + rolled * any(a.parent for a in accounts)))
-    sections += [*_by_topic(audit, links), *_advisor(audit, links), *_trend(audit), *notes, terms]
+    advisor = advisor_sections(audit, lambda user: _name(user, links))
+    sections += [*_by_topic(audit, links), *advisor, *_trend(audit), *notes, terms]
     if for_terminal:
         return Page(title, subtitle, sections)
     pages = [(links[user.name], _user_page(user, audit)) for user in audit.users]
@@ -234,40 +236,6 @@ def _by_topic(audit: Audit, links: Links) -> Iterator[Section]:
         users = sorted((u for u in audit.users if getattr(u, needed)), key=lambda u: keys[u.name])
         if users:
             yield Section(title, [_table("User", users, links, fields, words)])
-
-
-def _advisor(audit: Audit, links: Links) -> Iterator[Section]:
-    for field, title in (
-        ("applied", "What the advisor did"),
-        ("observed", "What the observing advisor would have done"),
-    ):
-        moves = [(user, each) for user in audit.users if (each := getattr(user, field))]
-        rows = [
-            [
-                _name(user, links),
-                *(figure(jobs, count) for jobs in (m.lifted_jobs, m.delayed_jobs)),
-                *(figure(time_s, span) for time_s in (m.gain_s, m.loss_s, m.worst_loss_s)),
-            ]
-            for user, m in sorted(moves, key=lambda pair: pair[1].gain_s - pair[1].loss_s)
-        ]
-        if rows:
-            table = Table(("User", "Lifted", "Delayed", "Gained", "Lost", "Worst delay"), rows)
-            yield Section(title, [table, "Losers first. Times are the daemon's own forecasts."])
-    waits = [(user, user.replayed) for user in audit.users if user.replayed]
-    rows = [
-        [
-            _name(user, links),
-            figure(w.jobs, count),
-            *(figure(s, span) for s in (w.slurm_mean_wait_s, w.advised_mean_wait_s, w.added_s)),
-        ]
-        for user, w in sorted(waits, key=lambda pair: -pair[1].added_s)
-    ]
-    if rows:
-        table = Table(("User", "Jobs", "Under Slurm", "With the advisor", "Change"), rows)
-        key = (
-            "Losers first. Mean waits in one run of the model; with few jobs they are mostly luck."
-        )
-        yield Section("What the advisor would do", [table, key])
 
 
 def _trend(audit: Audit) -> Iterator[Section]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from slurm_advisor.analysis.fairness.audit import Audit
-from slurm_advisor.analysis.fairness.impact import Moves
 from slurm_advisor.analysis.fairness.like import LEAST_COMPARED_JOBS
 from slurm_advisor.analysis.fairness.owner_figures import OwnerFigures
 from slurm_advisor.cli.reports.blocks import Remark
+from slurm_advisor.cli.reports.fairness_advisor import advisor_on_all, advisor_on_user
 from slurm_advisor.cli.reports.fairness_terms import (
     amount,
     comparison_of,
@@ -61,7 +61,7 @@ def about_user(user: OwnerFigures, audit: Audit) -> list[Remark]:
     for part, what in ((user.limit_used, "time limit"), (user.memory_used, "memory request")):
         if part is not None and part < _WASTEFUL:
             found.append(Remark(f"The median job used {percent(part)} of its {what}. {_ASK_LESS}"))
-    return found + [Remark(text) for text in _advisor([user], name_worst=False)]
+    return found + [Remark(text) for text in advisor_on_user(user, audit)]
 
 
 def _named(audit: Audit, links: Mapping[str, str]) -> Iterator[Remark]:
@@ -226,33 +226,4 @@ def _in_general(audit: Audit) -> Iterator[str]:
                 f"quarter of its {what}. {_ASK_LESS}"
             )
     yield from _of_all_users(audit.users)
-    yield from _advisor(audit.users, name_worst=True)
-
-
-def _advisor(users: Sequence[OwnerFigures], *, name_worst: bool) -> Iterator[str]:
-    for field, verb in (
-        ("applied", "The advisor"),
-        ("observed", "Observing, the advisor would have"),
-    ):
-        moves: dict[str, Moves] = {name_of(u): m for u in users if (m := getattr(u, field))}
-        if moves:
-            name, worst = max(moves.items(), key=lambda pair: pair[1].worst_loss_s)
-            whose = f" ({name})" * name_worst
-            cost = f", by up to {span(worst.worst_loss_s)}{whose} in its own forecast"
-            yield (
-                f"{verb} lifted {counted(sum(m.lifted_jobs for m in moves.values()), 'job')} and "
-                f"delayed {sum(m.delayed_jobs for m in moves.values()):,}"
-                f"{cost if worst.worst_loss_s else ''}."
-            )
-    if waits := {name_of(user): user.replayed for user in users if user.replayed}:
-        name, loser = max(waits.items(), key=lambda pair: pair[1].added_s)
-        change = f"from {span(loser.slurm_mean_wait_s)} to {span(loser.advised_mean_wait_s)}"
-        if not name_worst:
-            yield f"In one replay, the advisor takes the mean wait {change}."
-            return
-        less, more = (sum(sign * each.added_s >= 1 for each in waits.values()) for sign in (-1, 1))
-        worst_off = f" Worst off is {name}, whose mean wait goes {change}." * bool(more)
-        yield (
-            f"In one replay with the advisor, the mean wait falls for {counted(less, 'user')} "
-            f"and rises for {more:,}.{worst_off}"
-        )
+    yield from advisor_on_all(audit)

@@ -1,6 +1,7 @@
 """Present what we did to a job, and why."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import asdict
 
 from slurm_advisor.cli.reports.changes import FIELD_NAMES, json_value
@@ -13,6 +14,8 @@ from slurm_advisor.cli.reports.terminal import (
     print_text,
 )
 from slurm_advisor.cli.reports.text import span
+from slurm_advisor.cli.reports.verdict import verdict
+from slurm_advisor.cluster.store.delays import AT_LEAST, FORECAST, SHADOW, Delay, Starts
 from slurm_advisor.cluster.store.effects import KEEP_UNMOVED_S, Effect
 from slurm_advisor.cluster.store.journal import (
     KEEP_S,
@@ -24,6 +27,7 @@ from slurm_advisor.cluster.store.journal import (
 from slurm_advisor.cluster.store.record import Record
 
 _MOST_STORIES = 10
+_INDENT = "  "
 _OUTCOMES: dict[str, str] = {
     WriteOutcome.INTENDED: "Slurm's answer is unknown",
     WriteOutcome.GONE: "not made: the job had ended or started",
@@ -33,7 +37,15 @@ _OUTCOMES: dict[str, str] = {
 }
 
 
+JobKey = tuple[str, str, int]  # cluster, id and submit time
+
+
 def print_log(record: Record, output_format: str) -> None:
+    delays = {
+        _key(each): (each, delay)
+        for each in record.starts
+        if (delay := each.delay(record.last_rounds_s.get(each.cluster, each.submit_s)))
+    }
     if output_format == "json":
         changes = [
             entry._asdict()
@@ -43,15 +55,25 @@ def print_log(record: Record, output_format: str) -> None:
         ]
         weights = [_weight_document(entry) for entry in record.changes if entry.field == WEIGHT]
         jobs = list(map(asdict, record.effects))
-        print_json({"changes": changes, "weights": weights, "jobs": jobs})
-    elif not record.changes and not record.effects:
+        measured = [
+            {
+                "cluster": job.cluster,
+                "job_id": job.job_id,
+                "user": job.user,
+                "submit_s": job.submit_s,
+            }
+            | delay._asdict()
+            for job, delay in delays.values()
+        ]
+        print_json({"changes": changes, "weights": weights, "jobs": jobs, "delays": measured})
+    elif not record.changes and not record.effects and not delays:
         print_text(_nothing(record))
     else:
         if record.job_id:
-            _print_stories(record.effects)
+            _print_stories(record.effects, delays)
         elif record.effects:
-            rows = [(_when(e.last_s), e.job_id, e.user, _in_short(e)) for e in record.effects]
-            print_table(("When", "Job", "User", "What"), rows)
+            rows = [_listed(effect, delays) for effect in record.effects]
+            print_table(("When", "Job", "User", "Rounds", "What"), rows)
         if record.changes:
             print_heading("Changes")
             headers = ("When", "Job", "Field", "Old", "New", "Why")
@@ -80,36 +102,80 @@ def _nothing(record: Record) -> str:
     )
 
 
-def _print_stories(effects: list[Effect]) -> None:
-    for effect in effects[-_MOST_STORIES:]:
-        array, remainder, _ = effect.job_id.partition("_[")
-        name = f"The unsplit tasks of array {array}" if remainder else f"Job {effect.job_id}"
-        print_text(f"{name} ({effect.user}): {_in_short(effect)}.")
-        if effect.lost_before_s and effect.lost_after_s:
-            moved = f"{_when(effect.lost_before_s)} to {_when(effect.lost_after_s)}"
-            print_text(f"At worst, its forecast start went from {moved}.", "  ")
-        print_text(f"{_when(effect.last_s)}: {effect.reason}.", "  ")
-        if effect.start_before_s and effect.start_after_s:
-            print_text(
-                f"Its forecast start was then {_when(effect.start_after_s)}, and"
-                f" {_when(effect.start_before_s)} in Slurm's own order.",
-                "  ",
-            )
-    if len(effects) > _MOST_STORIES:
-        print_rest(len(effects) - _MOST_STORIES)
+def _key(job: Effect | Starts) -> JobKey:
+    return job.cluster, job.job_id, job.submit_s
 
 
-def _in_short(effect: Effect) -> str:
-    parts = {
-        f"lifted {counted(effect.lifts, 'time')}": effect.lifts,
+def _listed(effect: Effect, delays: Mapping[JobKey, tuple[Starts, Delay]]) -> tuple[str, ...]:
+    found = delays.get(_key(effect)) if effect.applied else None
+    outcome = verdict(found[1]) if found else ""
+    what = "; ".join(filter(None, (_done(effect, forecasts=not outcome), outcome)))
+    rounds = "applied" if effect.applied else "observed"
+    return _when(effect.last_s), effect.job_id, effect.user, rounds, what
+
+
+def _print_stories(effects: list[Effect], delays: Mapping[JobKey, tuple[Starts, Delay]]) -> None:
+    users = {key: job.user for key, (job, _) in delays.items()}
+    users |= {_key(effect): effect.user for effect in effects}
+    for key, user in list(users.items())[-_MOST_STORIES:]:
+        array, remainder, _ = key[1].partition("_[")
+        name = f"The unsplit tasks of array {array}" if remainder else f"Job {key[1]}"
+        delay = delays[key][1] if key in delays else None
+        outcome = verdict(delay) if delay else ""
+        print_text(f"{name} ({user}) {outcome}." if outcome else f"{name} ({user}):")
+        if delay and outcome:
+            print_text(_basis(delay), _INDENT)
+        for effect in effects:
+            if _key(effect) == key:
+                _print_rounds(effect, forecasts=not outcome)
+    if len(users) > _MOST_STORIES:
+        print_rest(len(users) - _MOST_STORIES)
+
+
+def _basis(delay: Delay) -> str:
+    alone, real = (_when(delay.slurm_alone_start_s + later_s) for later_s in (0, delay.delay_s))
+    source = {
+        SHADOW: f"The shadow, our model of Slurm alone, started it at {alone}.",
+        AT_LEAST: f"The shadow, our model of Slurm alone, had not started it by {alone}.",
+        FORECAST: f"The shadow gives it no start; Slurm's own order was forecast to at {alone}.",
+    }[delay.basis]
+    if not delay.waiting:
+        return f"{source} It started at {real}."
+    return source + f" It waited in the last round, at {real}." * (delay.delay_s > 0)
+
+
+def _print_rounds(effect: Effect, *, forecasts: bool) -> None:
+    """One round's forecast says little, so it is shown only where nothing better is known."""
+    rounds = "Applied rounds" if effect.applied else "Observed rounds, which changed nothing"
+    print_text(f"{rounds}: {_done(effect, forecasts=forecasts)}.", _INDENT)
+    if forecasts and effect.lost_before_s and effect.lost_after_s:
+        moved = f"{_when(effect.lost_before_s)} to {_when(effect.lost_after_s)}"
+        print_text(f"At worst, its forecast start went from {moved}.", 2 * _INDENT)
+    print_text(f"{_when(effect.last_s)}: {effect.reason}.", 2 * _INDENT)
+    if forecasts and effect.start_before_s and effect.start_after_s:
+        print_text(
+            f"Its forecast start was then {_when(effect.start_after_s)}, and"
+            f" {_when(effect.start_before_s)} in Slurm's own order.",
+            2 * _INDENT,
+        )
+
+
+def _done(effect: Effect, *, forecasts: bool) -> str:
+    moves = {
         f"brought forward by up to {span(effect.gain_s)}": effect.gain_s,
         f"delayed by up to {span(effect.loss_s)}": effect.loss_s,
+    }
+    moved = " and ".join(move for move, holds in moves.items() if holds)
+    parts = {
+        f"lifted {counted(effect.lifts, 'time')}": effect.lifts,
         f"hinted to {effect.prefer}": effect.prefer,
+        f"{moved} in one round's forecast": moved and forecasts,
+        "passed by other jobs": effect.loss_s and not forecasts,
     }
     what = ", ".join(part for part, holds in parts.items() if holds)
     if not what:
-        return "left alone" if effect.left_alone else "not moved"
-    return what if effect.applied else f"only observed; it would have been {what}"
+        return "left alone" if effect.left_alone else "not lifted"
+    return what if effect.applied else f"it would have been {what}"
 
 
 def _row(entry: JournalRow) -> tuple[str, ...]:

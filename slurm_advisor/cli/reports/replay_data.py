@@ -43,6 +43,7 @@ def document(study: Study, headline: str) -> dict[str, Any]:
         **_conditions(study),
         "leading_policy": in_focus(study),
         **_record(study.record),
+        "advised": asdict(subject.advised) if subject.advised else None,
         "what_if": _what_if(study, study.what_if) if study.what_if else None,
         "prediction": {name: asdict(error) for name, error in study.prediction.items()},
         "skipped_by_reason": dict(subject.skipped),

@@ -40,8 +40,14 @@ def trust(study: Study) -> str:
     text = (
         f"The recorded mean wait is {span(near.recorded['mean_wait_s'])}; {model} gives {models}."
     )
-    if near.is_far:
+    if near.is_far and study.subject.is_of_slurm_alone:
         text += " That is far apart: run `slurm-advisor calibrate` to find what the model lacks."
+    if advised := study.subject.advised:
+        text = (
+            f"Advice was on for {advised.jobs:,} of {len(study.subject.workload.jobs):,} jobs, "
+            "so the record is not of Slurm alone. `slurm-advisor impact` says what it really "
+            f"gained; this replay only sets model against model. {text}"
+        )
     return text
 
 
@@ -156,7 +162,8 @@ def _of_waits(study: Study, name: str) -> str:
             f"and the longest {span(max_s)}."
         )
     before, baseline = results[result.baseline], _called(study, result.baseline)
-    who = "The advisor" if name in OWN_SLURM else name
+    advisor = "The modelled advisor" if study.subject.advised else "The advisor"
+    who = advisor if name in OWN_SLURM else name
     verb, was, now = _move(before, result)
     if not verb:
         return f"{who} would have left the mean wait of {jobs} as under {baseline}: {was}."

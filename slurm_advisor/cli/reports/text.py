@@ -1,5 +1,9 @@
 """Users' text and durations, made fit for a terminal."""
 
+import time
+
+_FIRST_DATE_S, _LAST_DATE_S = 15 * 365 * 86_400, 7000 * 365 * 86_400
+
 
 def printable(text: str) -> str:
     """Escape control characters, so that a job's name cannot drive the terminal."""
@@ -20,3 +24,15 @@ def span(seconds: float) -> str:
         return f"{sign}{minutes // 60}h{minutes % 60:02}m"
     hours = round(minutes / 60)
     return f"{sign}{hours // 24}d{hours % 24:02}h"
+
+
+def hours(seconds: float) -> str:
+    amount = seconds / 3600
+    return f"{amount:,.0f}" if abs(amount) >= 10 else f"{round(amount, 1) + 0:.1f}"
+
+
+def moment(time_s: int, utc_offset_s: int) -> str:
+    """Spell a time to the minute. An SWF file may count from zero, and then has no dates."""
+    if not _FIRST_DATE_S <= time_s < _LAST_DATE_S:
+        return f"day {time_s // 86_400:,} {time.strftime('%H:%M', time.gmtime(time_s % 86_400))}"
+    return time.strftime("%Y-%m-%d %H:%M", time.gmtime(time_s + utc_offset_s))

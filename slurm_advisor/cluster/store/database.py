@@ -96,6 +96,35 @@ MIGRATIONS = (
         record BLOB NOT NULL
     );
     """,
+    """
+    CREATE TABLE periods (
+        id INTEGER PRIMARY KEY,
+        cluster TEXT NOT NULL,
+        applied INTEGER NOT NULL,
+        first_s INTEGER NOT NULL,
+        last_s INTEGER NOT NULL
+    );
+    INSERT INTO periods (cluster, applied, first_s, last_s)
+        SELECT cluster, applied, min(first_s), max(last_s) FROM (
+            SELECT cluster, applied, first_s, last_s FROM effects
+            UNION ALL
+            SELECT cluster, 1, time_s, time_s FROM journal
+            WHERE field != 'weight' AND new NOT IN ('0', '')
+        ) GROUP BY cluster, applied, first_s / 86400 ORDER BY max(last_s);
+    CREATE TABLE delays (
+        cluster TEXT NOT NULL,
+        job_id TEXT NOT NULL,
+        user TEXT NOT NULL,
+        submit_s INTEGER NOT NULL,
+        due_s INTEGER,
+        shadow_s INTEGER,
+        unstarted_s INTEGER,
+        start_s INTEGER,
+        left_s INTEGER,
+        PRIMARY KEY (job_id, cluster, submit_s)
+    );
+    CREATE INDEX delays_age ON delays (left_s);
+    """,
 )
 
 

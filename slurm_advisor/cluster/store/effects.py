@@ -11,6 +11,7 @@ from slurm_advisor.model.advice import Advice, JobAdvice
 from slurm_advisor.model.job import Job
 
 KEEP_UNMOVED_S = 7 * 86_400
+_MOST_SUBMITTED = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +93,18 @@ def effects_of_job(database: sqlite3.Connection, job_id: str) -> list[Effect]:
 
 def latest_moved(database: sqlite3.Connection, most: int) -> list[Effect]:
     return _select(database, "lifts + gain_s + loss_s > 0 OR prefer != ''", (), most)
+
+
+def submitted_between(
+    database: sqlite3.Connection, since_s: int, until_s: int
+) -> dict[tuple[str, str], tuple[str, int]]:
+    """Map the id and user of some such jobs to their cluster and submit time."""
+    rows = database.execute(
+        "SELECT job_id, user, cluster, submit_s FROM effects WHERE submit_s BETWEEN ? AND ?"
+        " ORDER BY submit_s LIMIT ?",
+        (since_s, until_s, _MOST_SUBMITTED),
+    )
+    return {(job_id, user): (cluster, submit_s) for job_id, user, cluster, submit_s in rows}
 
 
 def _select(

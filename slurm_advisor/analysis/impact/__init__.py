@@ -1,0 +1,1 @@
+"""What advice has gained: the recorded waits against those of Slurm alone."""

@@ -1,0 +1,95 @@
+"""Replay one stretch of a record, from the queue and the usage that it really began with."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from slurm_advisor.compiled import Ints
+from slurm_advisor.model.history import UNKNOWN, History
+from slurm_advisor.model.settings import Settings
+from slurm_advisor.replay.policies import run_policy
+from slurm_advisor.replay.slurm_model import Progress
+from slurm_advisor.scheduler.priority import weights_of
+from slurm_advisor.scheduler.record import usage_left
+from slurm_advisor.scheduler.tables import NEVER
+from slurm_advisor.scheduler.workload import JITTER_S, Workload
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Stretch:
+    """The arrays go by the jobs that are measured, which are some of the workload's."""
+
+    workload: Workload
+    measured: Ints
+    arrivals_s: Ints  # when each came to count: not before the replay's beginning
+    recorded_s: Ints
+    end_s: int  # waits count up to here, in the record and in the model
+
+    @property
+    def rows(self) -> Ints:
+        return self.workload.rows[self.measured]
+
+    def waits_s(self, policy: str, run: int, settings: Settings, progress: Progress) -> Ints:
+        """The first run is the record unchanged."""
+        workload = _shaken(self.workload, settings.seed + run) if run else self.workload
+        schedule = run_policy(policy, workload, settings, progress)
+        late_s = (schedule.starts_s - self.end_s).clip(0)
+        waits_s: Ints = (schedule.waits_s - late_s).clip(0)[self.measured]
+        return waits_s
+
+
+def stretch_of(
+    history: History, whole: Workload, from_s: int, counted: tuple[int, int], end_s: int
+) -> Stretch:
+    """Go as recorded up to `from_s`, and measure the jobs that arrived within `counted`."""
+    starts_s = history["start_s"][whole.rows]
+    is_known = starts_s != UNKNOWN
+    ends_s = np.where(is_known, starts_s, whole.jobs["eligible_s"]) + whole.true_runs_s
+    is_over = ends_s <= from_s
+    kept = np.flatnonzero(~is_over & (whole.jobs["eligible_s"] <= end_s))
+    workload = whole
+    if is_over.any() or len(kept) < len(starts_s) or (starts_s < from_s).any():
+        workload = _from(whole, kept, starts_s, ends_s, from_s)
+    starts_s, waits_s = history["start_s"][workload.rows], workload.recorded_waits_s
+    arrivals_s = np.maximum(starts_s - waits_s, from_s)
+    measured = np.flatnonzero(
+        (starts_s >= from_s) & (arrivals_s >= counted[0]) & (arrivals_s < counted[1])
+    )
+    recorded_s = waits_s[measured] - (starts_s[measured] - end_s).clip(0)
+    return Stretch(workload, measured, arrivals_s[measured], recorded_s, end_s)
+
+
+def _from(whole: Workload, kept: Ints, starts_s: Ints, ends_s: Ints, from_s: int) -> Workload:
+    """Leave out the jobs that had ended, but for their usage and the jobs that they freed."""
+    over, links = ends_s <= from_s, whole.links
+    eligible_s = whole.jobs["eligible_s"].copy()
+    links = links[over[links["parent"]]]
+    np.maximum.at(eligible_s, links["child"], ends_s[links["parent"]])
+    kept = kept[eligible_s[kept].argsort(kind="stable")]
+    workload = whole.with_jobs(kept)
+    workload.jobs["eligible_s"] = eligible_s[kept]
+    workload.jobs["begin_s"] = np.maximum(workload.jobs["begin_s"], starts_s[kept].clip(0, from_s))
+
+    decay_per_s = weights_of(whole.cluster.scheduler).decay_per_s
+    spans_s = (ends_s - whole.true_runs_s)[over], ends_s[over]
+    charges = usage_left(whole.rates[over], *spans_s, from_s, decay_per_s)
+    by_user = np.bincount(whole.jobs["user"][over], charges, len(whole.users))
+    left = float(np.exp(-decay_per_s * max(0, from_s - whole.usage_s)))
+    usage = Counter({owner: amount * left for owner, amount in whole.usage.items()})
+    usage.update(dict(zip(whole.users, by_user.tolist(), strict=True)))
+    if other := whole.background:
+        other = other.with_jobs(
+            np.flatnonzero((other.cancels_s > from_s) & (other.cancels_s < NEVER))
+        )
+        other.jobs["begin_s"] = other.jobs["begin_s"].clip(from_s)
+    return replace(workload, usage=+usage, usage_s=from_s, since_s=from_s, background=other)
+
+
+def _shaken(workload: Workload, seed: int) -> Workload:
+    """Move the arrivals a little against Slurm's timers and the jobs' ends, in the same order."""
+    jobs = workload.jobs.copy()
+    times_s, places = np.unique(jobs["eligible_s"], return_inverse=True)
+    shifts_s = np.random.default_rng(seed).integers(-JITTER_S, JITTER_S + 1, len(times_s))
+    jobs["eligible_s"] = np.sort(times_s + shifts_s)[places]
+    return replace(workload, jobs=jobs)
