@@ -42,8 +42,10 @@ def row(name, months):
 def main(first):
     by_flaw = defaultdict(list)
     for seed in range(first, first + MONTHS):
-        by_flaw[FLAWS[seed % len(FLAWS)]].append(month(seed))
-        print(f"\r{seed + 1 - first} of {MONTHS}", end="", file=sys.stderr)
+        true, change = month(seed)
+        by_flaw[FLAWS[seed % len(FLAWS)]].append((true, change))
+        claim = f"{change.low:+.1%} to {change.high:+.1%}" if change else "no claim"
+        print(f"month {seed}: truly {true:+.1%}; {claim}", file=sys.stderr)
     headers = "months", "no claim", "held", "gain seen", "true %", "error", "width"
     print(f"\n{'The model has':18}", *(f"{header:>9}" for header in headers))
     for flaw, months in by_flaw.items():

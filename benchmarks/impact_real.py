@@ -17,7 +17,7 @@ from benchmarks.modern_site_play import FACTS
 from tests.support.commands import ADVISOR, run
 from tests.support.recording import DUMP, SNAPSHOT
 
-MOST_ERROR = 0.10
+MOST_ERROR, MOST_LONGER = 0.10, 0.02
 
 
 def impact(played):
@@ -46,18 +46,23 @@ def judge(top):
         print(f"{each.folder.name:20}{spelled(answer)}")
     targets = {f"the interval holds zero in {sum(zeros)} of {len(zeros)} runs; in all": all(zeros)}
 
-    errors, held = [], 0
-    print(f"\n{'with advice':20}{'impact':>24}{'true':>8}")
+    errors, held, most_longer = [], 0, 0
+    print(f"\n{'with advice':20}{'impact':>24}{'true':>8}{'run times':>11}")
     for each in filter(lambda played: played.facts["advised"], runs):
         # Where a seed was played several times without advice, their mean is the truth.
-        alone_s = [one.waits_s.mean() for one in plain if one.facts["seed"] == each.facts["seed"]]
-        if alone_s:
+        if twins := [one for one in plain if one.facts["seed"] == each.facts["seed"]]:
+            alone_s = [one.waits_s.mean() for one in twins]
+            longer = each.jobs["run_s"].mean() / fmean(t.jobs["run_s"].mean() for t in twins) - 1
+            most_longer = max(most_longer, abs(longer))
             answer, true = impact(each), each.waits_s.mean() / fmean(alone_s) - 1
             errors.append(float("nan") if answer["doubt"] else answer["change"]["change"] - true)
             held += holds(answer, true)
-            print(f"{each.folder.name:20}{spelled(answer)}{true:+8.0%}")
+            print(f"{each.folder.name:20}{spelled(answer)}{true:+8.0%}{longer:+11.0%}")
     if errors:
         print(f"The interval holds the true change in {held} of {len(errors)}.")
+        # On the fast clock a busy machine adds to every run time, and so to the waits.
+        alike = f"a seed's mean run times differ by up to {most_longer:.0%}; by {MOST_LONGER:.0%}"
+        targets[f"{alike}, or else play again on an idle machine"] = most_longer <= MOST_LONGER
         single, within = fmean(map(abs, errors)), f"within {100 * MOST_ERROR:.0f}"
         pooled = f"the mean change is off by {100 * fmean(errors):+.1f} points; {within}"
         targets[pooled] = abs(fmean(errors)) <= MOST_ERROR
