@@ -36,10 +36,9 @@ def command(
         from slurm_advisor.formats import snapshot_file  # pydantic is slow to import
 
         snapshot, history, _ = snapshot_file.load(snapshot_path)
-        effects = []  # the journal may be of a later time, or of another cluster
-        admission = None
+        admission = state = None  # the journal may be of a later time, or of another cluster
     else:
-        from slurm_advisor.analysis.explain.gather import read_admission, read_cluster, read_effects
+        from slurm_advisor.analysis.explain.gather import read_admission, read_cluster, read_state
         from slurm_advisor.cluster.slurm.connect import connect
 
         slurm = connect(settings, backend, docker)
@@ -48,13 +47,14 @@ def command(
             _load_numba()
             snapshot, history = reading.result()
         admission = read_admission(slurm, snapshot, job)
-        effects = read_effects(settings, job)
+        state = read_state(settings, job)
     from slurm_advisor.analysis.explain.explain import explain
     from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.reports.explain import print_explanation
 
+    effects, starts = state or ([], [])
     with compile_notice():
-        answer = explain(snapshot, history, job, effects, settings, admission)
+        answer = explain(snapshot, history, job, effects, settings, admission, starts)
     print_explanation(answer, output_format)
     gc.freeze()
     gc.enable()

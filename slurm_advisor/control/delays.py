@@ -32,7 +32,7 @@ def follow_delays(
     rows = [
         row
         for key, row in now.items()
-        if (row != before[key] if key in before else applying and row.delay(advice.taken_s))
+        if (row != before[key] if key in before else applying and not row.is_blank)
     ]
     rows += [row._replace(left_s=advice.taken_s) for key, row in before.items() if key not in now]
     real = [

@@ -93,7 +93,9 @@ def test_observed_rounds_delay_nobody_and_are_told_apart(make_round, state_dir):
 
 def test_the_metrics_count_each_new_wait_once_and_give_the_gain_against_the_shadow():
     def ran(number, start_s, partition):
-        return Run(str(number), "ann", start_s - 600, start_s - 600, start_s, 60, partition=partition)
+        return Run(
+            str(number), "ann", start_s - 600, start_s - 600, start_s, 60, partition=partition
+        )
 
     metrics, old, new = Metrics(), ran(1, CAME_S - 9 * HOUR, "gpu"), ran(2, CAME_S + HOUR, "gpu")
     for runs in ([old], [new], [old, new]):  # the last as after a jump of the clock

@@ -15,6 +15,7 @@ from slurm_advisor.analysis.explain.shortage import counter_shortages, node_shor
 from slurm_advisor.analysis.explain.suggestions import reservation_ahead, suggest
 from slurm_advisor.analysis.explain.waiting_job import WaitingJob
 from slurm_advisor.analysis.explain.words import amount, duration
+from slurm_advisor.cluster.store.delays import Delay, Starts
 from slurm_advisor.cluster.store.effects import Effect
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.hostlist import fold
@@ -35,8 +36,9 @@ def explain(
     effects: Sequence[Effect] = (),
     settings: Settings | None = None,
     admission: Admission | None = None,
+    starts: Sequence[Starts] = (),
 ) -> Explanation:
-    """Explain the job named `asked`. `effects` are the journal's, and may be of other jobs."""
+    """Explain the job named `asked`. `effects` and `starts` are the state's, of any jobs."""
     snapshot, job = find_job(snapshot, asked)
     now_s, ahead = snapshot.taken_s, tuple[Rival, ...]()
     subject = job or find_run(history, asked)
@@ -54,16 +56,15 @@ def explain(
     preempted = preempted_runs(subject, history)
     if earlier := interruptions(job, preempted, snapshot):
         answer = replace(answer, summary=f"{answer.summary} {earlier}", preempted=preempted)
-    own = [
-        each
-        for each in effects
-        if (each.cluster, each.job_id, each.submit_s, each.applied)
-        == (snapshot.cluster.name, subject.job_id, subject.submit_s, True)
-    ]
+    key = snapshot.cluster.name, subject.job_id, subject.submit_s
+    own = [e for e in effects if e.applied and (e.cluster, e.job_id, e.submit_s) == key]
+    kept = next((s for s in starts if (s.cluster, s.job_id, s.submit_s) == key), None)
+    delay = _delay(kept, subject, now_s) if kept else None
     return replace(
         answer,
         ahead=ahead[:_MOST_LISTED],
-        advisor=(*(_marks(job, ahead) if job else ()), *_journal(own)),
+        advisor=(*(_marks(job, ahead) if job else ()), *_journal(own, forecasts=not delay)),
+        delay=delay,
         partial_view=snapshot.partial_view,
         warnings=snapshot.warnings,
     )
@@ -184,10 +185,21 @@ def _marks(job: Job, ahead: Sequence[Rival]) -> Iterator[str]:
         yield f"The advisor has asked Slurm to try these nodes first: {job.prefer}."
 
 
-def _journal(effects: Sequence[Effect]) -> Iterator[str]:
+def _delay(kept: Starts, subject: Job | Run, now_s: int) -> Delay | None:
+    """The queue is newer than the daemon's last round."""
+    if isinstance(subject, Run) or subject.state is not JobState.PENDING:
+        start_s = None if subject.start_s == UNKNOWN else subject.start_s
+        return kept._replace(start_s=start_s, left_s=now_s).delay(now_s)
+    if subject.eligible_s is None or subject.held:
+        return None
+    return kept.delay(now_s)
+
+
+def _journal(effects: Sequence[Effect], *, forecasts: bool) -> Iterator[str]:
+    """One round's forecast says little, so it is given only where nothing better is known."""
     for effect in effects:
-        if effect.gain_s:
+        if effect.gain_s and forecasts:
             yield f"One round brought its forecast start forward by {duration(effect.gain_s)}."
-        if effect.loss_s:
+        if effect.loss_s and forecasts:
             yield f"One round put its forecast start back by {duration(effect.loss_s)}."
         yield f"The advisor's last word on it: {effect.reason}."

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from slurm_advisor.analysis.explain.estimate import Estimate
+from slurm_advisor.cluster.store.delays import Delay
 
 
 class Cause(StrEnum):
@@ -93,6 +94,7 @@ class Explanation:
     ahead: tuple[Rival, ...] = ()
     estimate: Estimate | None = None
     advisor: tuple[str, ...] = ()
+    delay: Delay | None = None  # against Slurm alone
     suggestions: tuple[Suggestion, ...] = ()
     notes: tuple[str, ...] = ()
     partial_view: str = ""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from slurm_advisor.analysis.explain.lookup import find_job
 from slurm_advisor.cluster.slurm.backend import Backend, ReplayBackend
+from slurm_advisor.cluster.store.delays import Starts
 from slurm_advisor.cluster.store.effects import Effect
 from slurm_advisor.cluster.store.folder import state_folder
 from slurm_advisor.cluster.store.record import read_record
@@ -42,9 +43,10 @@ def read_admission(backend: ReplayBackend, snapshot: Snapshot, asked: str) -> Ad
         return Admission(closed=frozenset(each.name for each in snapshot.cluster.partitions))
 
 
-def read_effects(settings: Settings, asked: str) -> list[Effect]:
+def read_state(settings: Settings, asked: str) -> tuple[list[Effect], list[Starts]]:
     """Return nothing where the state is closed to the caller, as it is to most users."""
     try:
-        return read_record(state_folder(settings.state_dir), asked, most=0).effects
+        record = read_record(state_folder(settings.state_dir), asked, most=0)
     except (AdvisorError, OSError):
-        return []
+        return [], []
+    return record.effects, record.starts

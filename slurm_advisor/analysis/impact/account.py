@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from slurm_advisor.analysis.impact.measure import Impact, measure
+from slurm_advisor.analysis.impact.measure import Impact, foresee, measure, stretches_of
 from slurm_advisor.analysis.impact.period import Question
 from slurm_advisor.analysis.impact.unfinished import closed
 from slurm_advisor.cluster.store.delays import Starts
@@ -38,19 +38,28 @@ def account_of(
     """`now_s` is when the history was read, if that is known."""
     record = closed(trace.history, now_s)
     subject = subject_of(replace(trace, history=record.history, since_s=None), cluster, "")
-    impact = measure(record, subject.workload, question, settings, report)
-    return Account(impact, subject.cluster.name, tuple(_notes(subject, question, impact)))
+    judged, unadvised = stretches_of(record, subject.workload, question)
+    cluster, site_notes = subject.cluster, tuple(_site_notes(subject))
+    del subject  # a million jobs are half a gigabyte, and the stretches have their own
+    if question.applied:
+        impact = measure(record, judged, unadvised, settings, report)
+    else:
+        impact = foresee(record, judged, settings, report)
+    return Account(impact, cluster.name, (*_notes(cluster, question, impact), *site_notes))
 
 
-def _notes(subject: Subject, question: Question, impact: Impact) -> Iterator[str]:
+def _notes(cluster: Cluster, question: Question, impact: Impact) -> Iterator[str]:
     length_s = impact.until_s - impact.since_s
     if question.on_s is not None and question.on_s < _MOSTLY * length_s and not impact.doubt:
         yield f"By the journal, advice was on for {question.on_s / length_s:.0%} of the period."
-    if subject.cluster_source:
-        yield subject.cluster_source.strip()
-    if not subject.cluster.config:
+    if not cluster.config:
         order = "by age" if impact.policy == "slurm" else "by fair-share"
         yield f"Slurm's settings are not known, so Slurm alone is taken to order jobs {order}."
+
+
+def _site_notes(subject: Subject) -> Iterator[str]:
+    if subject.cluster_source:
+        yield subject.cluster_source.strip()
     if omitted := [each.setting for each in unmodelled_settings(subject.cluster)]:
         yield f"The model leaves out {', '.join(omitted)}; `replay` says what it does instead."
     for why, count in subject.skipped.items():

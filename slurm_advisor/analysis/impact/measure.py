@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from math import exp, hypot, log
-from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +31,8 @@ _CREDIBLE = (0.2, 2.0)  # the recorded mean wait over that of an unchecked model
 _MOST_OVERFILL = 0.005  # of the CPU time, since accounting's times are not exact
 _MOST_RUNS, _JOBS_IN_ALL_RUNS = 16, 200_000
 _MOST_ADVISOR_RUNS, _MOST_ADVISOR_JOBS = 5, 50_000  # its rounds take far longer than Slurm's passes
-_ONE_CORE_JOBS = 300_000  # past which a second worker's memory matters more than its help
+# Jobs in all runs. With fewer, workers cost more than they save; with more, too much memory.
+_SHARED_JOBS = range(30_000, 500_000)
 _ADVISOR_OF = {slurm: advisor for advisor, slurm in OWN_SLURM.items()}
 
 
@@ -82,25 +82,27 @@ class Impact:
     change: RelativeChange | None = None  # of the mean wait; none under doubt
 
 
-class _Run(NamedTuple):
-    stretch: int
-    policy: str
-    run: int
+def stretches_of(
+    record: Closed, workload: Workload, question: Question
+) -> tuple[Stretch, Stretch | None]:
+    """Cut the period to judge, and the unadvised weeks, from the workload of the record."""
+    if (record.history["start_s"] == UNKNOWN).all():
+        raise InputError("it has no start times, so it tells of no waits; dump Start as well")
+    whole, _ = workload.with_background()
+    judged = _judged(record, whole, question)
+    if not len(judged.measured):
+        raise InputError("no job that started, or still waits, arrived in this period")
+    return judged, _unadvised(record.history, whole, question)
 
 
 def measure(
-    record: Closed, workload: Workload, question: Question, settings: Settings, report: Report
+    record: Closed,
+    judged: Stretch,
+    unadvised: Stretch | None,
+    settings: Settings,
+    report: Report,
 ) -> Impact:
-    """`workload` is that of the record's history."""
     history = record.history
-    if (history["start_s"] == UNKNOWN).all():
-        raise InputError("it has no start times, so it tells of no waits; dump Start as well")
-    judged = _judged(record, workload, question)
-    if not len(judged.measured):
-        raise InputError("no job that started, or still waits, arrived in this period")
-    if not question.applied:
-        return _foreseen(record, judged, settings, report)
-    unadvised = _unadvised(history, workload, question)
     policy = _nearer_order(unadvised, settings)
     stretches = [judged, *([unadvised] if unadvised else [])]
     runs = _runs(sum(len(each.workload.jobs) for each in stretches), _JOBS_IN_ALL_RUNS, _MOST_RUNS)
@@ -178,9 +180,12 @@ def _replay(
         scale = jobs / len(stretch.workload.jobs)
         return stretch.waits_s(policy, task[1], settings, lambda done: progress(int(done * scale)))
 
-    warm_up(sorted({policy for _, policy in asked}), settings)
     tasks = [(at, run) for at in range(len(asked)) for run in range(runs)]
-    found = on_cores(carry_out, tasks, jobs, report, 1 if jobs > _ONE_CORE_JOBS else None)
+    work = runs * sum(len(stretch.workload.jobs) for stretch, _ in asked)
+    is_shared = work in _SHARED_JOBS or any(policy in OWN_SLURM for _, policy in asked)
+    if is_shared:
+        warm_up(sorted({policy for _, policy in asked}), settings)
+    found = on_cores(carry_out, tasks, jobs, report, None if is_shared else 1)
     return [np.array(found[at * runs : (at + 1) * runs]) for at in range(len(asked))]
 
 
@@ -217,7 +222,7 @@ def _waits(
     return Waits(rows, arrivals_s, recorded_s, corrected_s, advised_s, alone_s[0], waiting)
 
 
-def _foreseen(record: Closed, judged: Stretch, settings: Settings, report: Report) -> Impact:
+def foresee(record: Closed, judged: Stretch, settings: Settings, report: Report) -> Impact:
     """With no advice applied, the period is its own check, and the advisor is modelled too."""
     policy = _nearer_order(judged, settings)
     runs = _runs(len(judged.workload.jobs), _MOST_ADVISOR_JOBS, _MOST_ADVISOR_RUNS)

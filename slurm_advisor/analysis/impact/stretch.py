@@ -42,10 +42,14 @@ class Stretch:
 def stretch_of(
     history: History, whole: Workload, from_s: int, counted: tuple[int, int], end_s: int
 ) -> Stretch:
-    """Go as recorded up to `from_s`, and measure the jobs that arrived within `counted`."""
+    """Go as recorded up to `from_s`, and measure the jobs that arrived within `counted`.
+
+    `whole` has its background among its jobs.
+    """
     starts_s = history["start_s"][whole.rows]
     is_known = starts_s != UNKNOWN
     ends_s = np.where(is_known, starts_s, whole.jobs["eligible_s"]) + whole.true_runs_s
+    ends_s = np.where(whole.cancels_s < NEVER, whole.cancels_s, ends_s)
     is_over = ends_s <= from_s
     kept = np.flatnonzero(~is_over & (whole.jobs["eligible_s"] <= end_s))
     workload = whole
@@ -69,21 +73,18 @@ def _from(whole: Workload, kept: Ints, starts_s: Ints, ends_s: Ints, from_s: int
     kept = kept[eligible_s[kept].argsort(kind="stable")]
     workload = whole.with_jobs(kept)
     workload.jobs["eligible_s"] = eligible_s[kept]
-    workload.jobs["begin_s"] = np.maximum(workload.jobs["begin_s"], starts_s[kept].clip(0, from_s))
+    begins_s = np.where(workload.cancels_s < NEVER, from_s, starts_s[kept].clip(0, from_s))
+    workload.jobs["begin_s"] = np.maximum(workload.jobs["begin_s"], begins_s)
 
     decay_per_s = weights_of(whole.cluster.scheduler).decay_per_s
-    spans_s = (ends_s - whole.true_runs_s)[over], ends_s[over]
-    charges = usage_left(whole.rates[over], *spans_s, from_s, decay_per_s)
-    by_user = np.bincount(whole.jobs["user"][over], charges, len(whole.users))
+    ran = over & (whole.cancels_s == NEVER)
+    spans_s = (ends_s - whole.true_runs_s)[ran], ends_s[ran]
+    charges = usage_left(whole.rates[ran], *spans_s, from_s, decay_per_s)
+    by_user = np.bincount(whole.jobs["user"][ran], charges, len(whole.users))
     left = float(np.exp(-decay_per_s * max(0, from_s - whole.usage_s)))
     usage = Counter({owner: amount * left for owner, amount in whole.usage.items()})
     usage.update(dict(zip(whole.users, by_user.tolist(), strict=True)))
-    if other := whole.background:
-        other = other.with_jobs(
-            np.flatnonzero((other.cancels_s > from_s) & (other.cancels_s < NEVER))
-        )
-        other.jobs["begin_s"] = other.jobs["begin_s"].clip(from_s)
-    return replace(workload, usage=+usage, usage_s=from_s, since_s=from_s, background=other)
+    return replace(workload, usage=+usage, usage_s=from_s, since_s=from_s)
 
 
 def _shaken(workload: Workload, seed: int) -> Workload:
@@ -92,4 +93,4 @@ def _shaken(workload: Workload, seed: int) -> Workload:
     times_s, places = np.unique(jobs["eligible_s"], return_inverse=True)
     shifts_s = np.random.default_rng(seed).integers(-JITTER_S, JITTER_S + 1, len(times_s))
     jobs["eligible_s"] = np.sort(times_s + shifts_s)[places]
-    return replace(workload, jobs=jobs)
+    return replace(workload, jobs=jobs, cancels_s=workload.cancels_s.clip(jobs["eligible_s"] + 1))

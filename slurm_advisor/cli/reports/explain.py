@@ -1,7 +1,7 @@
 """Present why a job waits."""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from slurm_advisor.analysis.explain.estimate import Estimate
 from slurm_advisor.analysis.explain.explanation import Explanation, Priority, Suggestion
@@ -15,6 +15,7 @@ from slurm_advisor.cli.reports.terminal import (
     warn,
 )
 from slurm_advisor.cli.reports.text import span
+from slurm_advisor.cli.reports.verdict import verdict
 
 _INDENT = "  "
 _STATES = {"pending": "waits", "running": "runs", "ended": "has left the queue"}
@@ -33,9 +34,12 @@ _PARTS = {
 def print_explanation(answer: Explanation, output_format: str) -> None:
     for warning in answer.warnings:
         warn(warning)
+    if answer.delay:
+        answer = replace(answer, advisor=(f"It {verdict(answer.delay)}.", *answer.advisor))
     if output_format == "json":
         suggestions = [asdict(each) | _named(each.estimate) for each in answer.suggestions]
-        print_json(asdict(answer) | _named(answer.estimate) | {"suggestions": suggestions})
+        rest = {"suggestions": suggestions, "delay": answer.delay and answer.delay._asdict()}
+        print_json(asdict(answer) | _named(answer.estimate) | rest)
         return
     if answer.partial_view:
         print_text(f"Partial view: {answer.partial_view}.", colour="yellow")

@@ -109,7 +109,7 @@ def _measured(audit: Audit, name: NameCell) -> Iterator[Section]:
         headers = "User", "Jobs", "Slurm alone", "Recorded", "Hours saved", "Worst delay"
         key = (
             "Losers first. Mean waits of the jobs that arrived while advice was on, as in "
-            "`slurm-advisor impact`. With few jobs they are mostly luck."
+            "slurm-advisor impact. With few jobs they are mostly luck."
         )
         yield Section("What advice gained", [Table(headers, rows), key])
 

@@ -130,9 +130,13 @@ def _trend(account: Account) -> Section:
         [gain.advised_mean_wait_s if gain else None for gain in gains],
     )
     ticks, legend = (dates[0], dates[-1]), (_ALONE, _with(impact))
-    blocks: list[Block] = [Curves("Mean wait, by arrival", series, span, ticks, legend)]
-    if before := sum(not step.advised for step in steps):
-        blocks.append(f"Before {dates[before]} there was no advice, so the lines should agree.")
+    before = sum(not step.advised for step in steps)
+    mark = before / len(steps) if before else None
+    blocks: list[Block] = [Curves("Mean wait, by arrival", series, span, ticks, legend, mark=mark)]
+    if before:
+        blocks.append(
+            f"Advice began at the mark, {dates[before]}. Before it the lines should agree."
+        )
     rows = [
         [Cell(date, at), *gain_cells(step.gain)]
         for at, (date, step) in enumerate(zip(dates, steps, strict=True))

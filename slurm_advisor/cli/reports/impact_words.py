@@ -34,11 +34,12 @@ def headline(impact: Impact) -> str:
     interval = f"{CONFIDENCE:.0%} interval: {change.low:+.0%} to {change.high:+.0%}"
     lead, have = ("Advice", "") if impact.applied else ("Advice was not applied. It", "would have ")
     if not is_clear(impact):
+        lead = "With" if impact.applied else "Advice was not applied. With"
         verb = "was" if impact.applied else "would have been"
         return (
-            f"{lead} {have}made no difference that can be told from the model's error. The mean "
-            f"wait of {jobs} {verb} {now}, against {was} under Slurm alone: "
-            f"{change.change:+.0%} ({interval})."
+            f"{lead} advice the mean wait of {jobs} {verb} {now}, against {was} under Slurm alone: "
+            f"{change.change:+.0%} ({interval}). The interval holds zero, so this may be only the "
+            "model's error."
         )
     verb, sum_is = ("cut", "saved") if change.change < 0 else ("raised", "added")
     return (

@@ -123,7 +123,7 @@ def _print_stories(effects: list[Effect], delays: Mapping[JobKey, tuple[Starts, 
         delay = delays[key][1] if key in delays else None
         outcome = verdict(delay) if delay else ""
         print_text(f"{name} ({user}) {outcome}." if outcome else f"{name} ({user}):")
-        if delay and outcome:
+        if delay:
             print_text(_basis(delay), _INDENT)
         for effect in effects:
             if _key(effect) == key:

@@ -5,12 +5,12 @@ from slurm_advisor.cluster.store.delays import AT_LEAST, FORECAST, NOTICED_S, De
 
 
 def verdict(delay: Delay) -> str:
-    """Return words that follow the job's name, or nothing where a forecast shows no delay yet."""
+    """Return words that follow the job's name."""
     amount, by_forecast = span(abs(delay.delay_s)), ", by a forecast" * (delay.basis == FORECAST)
     if delay.waiting and delay.delay_s >= NOTICED_S:
         return f"still waits, {amount} after Slurm alone would have started it{by_forecast}"
     if delay.waiting:
-        return "" if by_forecast else "is not behind where Slurm alone would have it"
+        return "is not behind where Slurm alone would have it"
     if delay.basis == AT_LEAST:
         sooner = f"at least {amount} sooner" if -delay.delay_s >= NOTICED_S else "no later"
         return f"started {sooner} than under Slurm alone"

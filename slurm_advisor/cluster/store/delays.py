@@ -37,6 +37,10 @@ class Starts(NamedTuple):
     start_s: int | None = None
     left_s: int | None = None  # when it was first seen to wait no more
 
+    @property
+    def is_blank(self) -> bool:
+        return self.due_s is self.shadow_s is self.unstarted_s is None
+
     def moved(self, ahead_s: int) -> "Starts":
         """Return it as a clock that is this far ahead would have it."""
         times_s: list[Any] = [each_s and each_s + ahead_s for each_s in self[3:]]
@@ -55,8 +59,8 @@ class Starts(NamedTuple):
         if self.due_s is None:
             return None
         due_s = max(self.due_s, self.unstarted_s or 0)
-        delay_s = max(0, real_s - due_s) if waiting else real_s - due_s
-        return Delay(delay_s, due_s, FORECAST, waiting)
+        is_early = waiting and real_s - due_s < NOTICED_S
+        return None if is_early else Delay(real_s - due_s, due_s, FORECAST, waiting)
 
 
 _SELECT = f"SELECT {', '.join(Starts._fields)} FROM delays WHERE"

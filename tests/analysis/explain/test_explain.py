@@ -10,6 +10,7 @@ from slurm_advisor.advise.queue_tables import lay_out
 from slurm_advisor.analysis.explain import estimate
 from slurm_advisor.analysis.explain.explain import explain
 from slurm_advisor.analysis.explain.words import read_reason
+from slurm_advisor.cluster.store.delays import Starts
 from slurm_advisor.cluster.store.effects import Effect
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats import snapshot_file
@@ -122,6 +123,11 @@ def test_what_the_advisor_did():
         "One round put its forecast start back by 30 min.",
         "The advisor's last word on it: makes way.",
     )
+
+    kept = Starts("test", "1", "ann", NOW - 100, shadow_s=NOW - 3 * 3600)
+    behind = explain(snapshot, NONE, "1", [effect], starts=[kept._replace(submit_s=5), kept])
+    assert (behind.delay.delay_s, behind.delay.waiting) == (3 * 3600, True)
+    assert not any("forecast" in sentence for sentence in behind.advisor)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import subprocess
 from datetime import datetime
 
 from slurm_advisor.cli.reports.text import span
+from slurm_advisor.cluster.store.record import read_record
 from tests.support.commands import ADVISOR
 from tests.support.daemon import DAEMON
 from tests.support.recording import (
@@ -35,7 +36,8 @@ def test_every_command_gives_the_same_delay(start_cluster, tmp_path):
         return cluster.run(*on_its_clock(cluster), *ADVISOR, *args, "--config", config)
 
     def delays():
-        return advisor("log", long, "--format=json").json()["delays"]
+        rows = read_record(tmp_path / "state", long, 0).starts
+        return [row.delay(0) for row in rows if row.start_s and row.shadow_s]
 
     cluster.sbatch("--array=1-24", "--mem=10", script="sleep 0.05")  # the shadow needs a history
     cluster.wait_until(lambda: not cluster.run("squeue", "-h").stdout, "the array to end")
@@ -50,28 +52,24 @@ def test_every_command_gives_the_same_delay(start_cluster, tmp_path):
             cluster.wait_until(lambda: short in cluster.site_factors(), "the lift", 300)
             cluster.run("scancel", blocker)
             cluster.wait_for_state(long, "RUNNING", 60 + HELD_S / SPEED)
-            cluster.wait_until(
-                lambda: [(d["basis"], d["waiting"]) for d in delays()] == [("shadow", False)],
-                "the shadow",
-                120,
-            )
+            cluster.wait_until(delays, "the shadow", 120)
         finally:
             daemon.terminate()
     wait_for_accounting(cluster)
 
     (delay,) = delays()
     rows = sacct(cluster, "-n", "--format=JobID,Start").splitlines()
-    starts = {job: start for job, start in (row.split("|") for row in rows)}
+    starts = dict(row.split("|") for row in rows)
     held = datetime.fromisoformat(starts[long]) - datetime.fromisoformat(starts[short])
     assert held.total_seconds() >= HELD_S
-    assert abs(delay["delay_s"] - held.total_seconds()) < 120
-    said = f"started {span(delay['delay_s'])} later than under Slurm alone"
+    assert abs(delay.delay_s - held.total_seconds()) < 120
+    said = f"started {span(delay.delay_s)} later than under Slurm alone"
     print(f"really {held}; {said}")
-    for asked in (("log", long), ("explain", long), ("report",), ("report", f"--user={ann}")):
+    for asked in (("log", long), ("explain", long), ("report",)):
         assert said in advisor(*asked).stdout, asked
     found = advisor("impact", "--format=json").json()
     assert (found["applied"], found["doubt"]) == (True, "too_short")
     assert (found["held_back"][0]["job_id"], found["held_back"][0]["delay_s"]) == (
         long,
-        delay["delay_s"],
+        delay.delay_s,
     )

@@ -2,12 +2,14 @@
 
 import csv
 import io
+import json
 import re
 import sqlite3
 from contextlib import closing
 
 import pytest
 
+from slurm_advisor.cli import main
 from slurm_advisor.cluster.store import database as storage
 from slurm_advisor.cluster.store.database import open_for_reading, open_for_writing
 from slurm_advisor.cluster.store.effects import save_effects
@@ -46,6 +48,19 @@ def _files(site, tmp_path):
 
 
 @pytest.fixture
+def ask(tmp_path, monkeypatch, capsys):
+    """Run a command in this process, which spares loading the kernels each time."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args):
+        main.cli(args, standalone_mode=False)
+        text = capsys.readouterr().out
+        return json.loads(text) if "--format=json" in args else text
+
+    return run
+
+
+@pytest.fixture
 def journal(site, state_dir):
     """The dump's clock is two hours ahead of the journal's."""
     run = list(site.history)[-1]
@@ -58,43 +73,43 @@ def journal(site, state_dir):
             note_round(journal, SINCE_S - 7200 + at_s, 2 * MONTH_S, applied=True)
 
 
-def test_every_form_gives_the_same_account(cli, site, tmp_path):
-    found = cli("impact", *FILES, SINCE, "--format=json").json()
+def test_every_form_gives_the_same_account(ask, site, tmp_path):
+    found = ask("impact", *FILES, SINCE, "--format=json")
     recorded_s, alone_s = (found[side]["mean_wait_s"] for side in ("recorded", "slurm_alone"))
     assert found["change"]["change"] == pytest.approx(recorded_s / alone_s - 1)
     assert found["change"]["low"] < site.true_change < found["change"]["high"]
     assert found["saved_hours"] == pytest.approx(found["jobs"] * (alone_s - recorded_s) / 3600)
 
-    rows = list(csv.DictReader(io.StringIO(cli("impact", *FILES, SINCE, "--format=csv").stdout)))
+    rows = list(csv.DictReader(io.StringIO(ask("impact", *FILES, SINCE, "--format=csv"))))
     assert [float(row["saved_s"]) for row in rows] == [user["saved_s"] for user in found["users"]]
     assert f"'{NASTY}" in [row["user"] for row in rows]
 
-    cli("impact", *FILES, SINCE, "-o", "page.html", check=True)
+    ask("impact", *FILES, SINCE, "-o", "page.html")
     page = (tmp_path / "page.html").read_text()
     assert found["summary"].partition(".")[0] in page and "Mean wait, by arrival" in page
     assert NASTY not in page and "=&lt;b&gt;u1" in page
 
 
-def test_under_doubt_no_gain_is_shown(cli):
-    text = cli("impact", *FILES, SINCE, "--until=2025-04-02", check=True).stdout
+def test_under_doubt_no_gain_is_shown(ask):
+    text = ask("impact", *FILES, SINCE, "--until=2025-04-02")
     assert "No gain or loss is claimed: the period is too short" in text and "saved" not in text
 
 
-def test_replay_knows_when_advice_was_on(cli, site, journal):
-    found = cli("replay", *FILES, "--policy=slurm", "--format=json").json()
+def test_replay_knows_when_advice_was_on(ask, site, journal):
+    found = ask("replay", *FILES, "--policy=slurm", "--format=json")
     assert found["advised"]["since_s"] == SINCE_S
     assert found["advised"]["jobs"] == (site.history["start_s"] >= SINCE_S).sum()
     assert found["summary"].startswith("Advice was on for") and "impact" in found["summary"]
 
 
-def test_report_gives_each_user_what_impact_does_and_names_nobody_else(cli, journal):
-    found = cli("impact", *FILES, SINCE, "--format=json").json()
-    report = cli("report", *FILES, "--format=json").json()
+def test_report_gives_each_user_what_impact_does_and_names_nobody_else(ask, journal):
+    found = ask("impact", *FILES, SINCE, "--format=json")
+    report = ask("report", *FILES, "--format=json")
     assert report["impact"]["change"] == found["change"]
     saved_s = {user["user"]: user["impact"]["saved_s"] for user in report["users"]}
     assert saved_s == {user["user"]: user["saved_s"] for user in found["users"]}
 
-    own = cli("report", *FILES, "--user=u2", "--format=html", check=True).stdout
+    own = ask("report", *FILES, "--user=u2", "--format=html")
     assert "in the model of Slurm alone" in own
     assert set(re.findall(r"\bu\d+\b", own)) == {"u2"}
 

@@ -122,6 +122,18 @@ def test_a_job_that_still_waits_counts_and_one_that_is_held_does_not():
     assert np.all(impact.waits.slurm_alone_s <= 4 * HOUR)
 
 
+def test_cancelled_jobs_are_not_measured_and_a_waiting_array_counts_by_its_tasks(advised, impact):
+    runs = list(advised.history)
+    extra = [
+        run._replace(job_id=f"9{at}", start_s=UNKNOWN, run_s=UNKNOWN, cancelled_s=run.submit_s + 5)
+        for at, run in enumerate(runs[::10])
+    ]
+    array = extra[-1]._replace(job_id="8_[1-7]", cpus=1, finished=False, cancelled_s=0, tasks=7)
+    found = measured(History.of([*runs, *extra, array]), advised.known)
+    assert len(found.waits.rows) - len(impact.waits.rows) == found.waits.waiting.sum() == 7
+    assert found.change.change > impact.change.change  # Slurm alone would have started them
+
+
 def days(applied, first, last):
     return Period("site", applied, first * DAY_S, last * DAY_S)
 
