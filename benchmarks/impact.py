@@ -3,7 +3,7 @@
     python -m benchmarks.impact
 
 The record is of a generated site of 2,000 users that is 80% busy, with starts from the model. Its
-first eight weeks count as unadvised. Making it takes as long as one run.
+first two weeks count as unadvised. Making it takes as long as one run.
 """
 
 import argparse
@@ -35,7 +35,7 @@ PriorityWeightFairshare=10000
 NodeName=n[1-{NODES}] CPUs={CPUS} RealMemory=256000
 PartitionName=batch Nodes=ALL Default=YES
 """
-SINCE = datetime.fromtimestamp(MONDAY_S + 56 * 86_400, UTC)
+SINCE = datetime.fromtimestamp(MONDAY_S + 14 * 86_400, UTC)
 
 
 def submissions():

@@ -1,5 +1,6 @@
 """Set the recorded waits against those of Slurm alone. See docs/reference/impact.md."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -31,8 +32,9 @@ _CREDIBLE = (0.2, 2.0)  # the recorded mean wait over that of an unchecked model
 _MOST_OVERFILL = 0.005  # of the CPU time, since accounting's times are not exact
 _MOST_RUNS, _JOBS_IN_ALL_RUNS = 16, 200_000
 _MOST_ADVISOR_RUNS, _MOST_ADVISOR_JOBS = 5, 50_000  # its rounds take far longer than Slurm's passes
-# Jobs in all runs. With fewer, workers cost more than they save; with more, too much memory.
-_SHARED_JOBS = range(30_000, 500_000)
+_MOST_WORKERS = 3  # each takes 200 MB for a piece
+_SHORT_WAIT_S = 600
+_LEAST_SHARED_JOBS = 30_000  # in all runs; with fewer, workers cost more than they save
 _ADVISOR_OF = {slurm: advisor for advisor, slurm in OWN_SLURM.items()}
 
 
@@ -163,8 +165,10 @@ def _nearer_order(unadvised: Stretch | None, settings: Settings) -> str:
         return "slurm"
 
     def error(policy: str) -> float:
-        model_s = unadvised.waits_s(policy, 0, settings, lambda _: None)
-        return float(abs(np.log((model_s + 600) / (unadvised.recorded_s + 600))).mean())
+        piece = unadvised.pieces[-1]
+        model_s = unadvised.waits_s(policy, 0, piece, settings, lambda _: None)
+        recorded_s = unadvised.recorded_s[len(unadvised.recorded_s) - len(model_s) :]
+        return float(abs(np.log((model_s + _SHORT_WAIT_S) / (recorded_s + _SHORT_WAIT_S))).sum())
 
     return min(_ADVISOR_OF, key=error)
 
@@ -173,20 +177,30 @@ def _replay(
     asked: Sequence[tuple[Stretch, str]], runs: int, settings: Settings, report: Report
 ) -> list[Ints]:
     """Return the waits of each stretch under its policy, by run and job."""
-    jobs = max(len(stretch.workload.jobs) for stretch, _ in asked)
+    tasks = [
+        (at, run, piece)
+        for at, (stretch, _) in enumerate(asked)
+        for run in range(runs)
+        for piece in stretch.pieces
+    ]
+    sizes = [len(piece) for *_, piece in tasks]
+    most = max(sizes)
 
-    def carry_out(task: tuple[int, int], progress: Progress) -> Ints:
-        stretch, policy = asked[task[0]]
-        scale = jobs / len(stretch.workload.jobs)
-        return stretch.waits_s(policy, task[1], settings, lambda done: progress(int(done * scale)))
+    def carry_out(task: tuple[int, int, range], progress: Progress) -> Ints:
+        (stretch, policy), (_, run, piece) = asked[task[0]], task
+        return stretch.waits_s(
+            policy, run, piece, settings, lambda done: progress(min(most, done * most // len(piece)))
+        )
 
-    tasks = [(at, run) for at in range(len(asked)) for run in range(runs)]
-    work = runs * sum(len(stretch.workload.jobs) for stretch, _ in asked)
-    is_shared = work in _SHARED_JOBS or any(policy in OWN_SLURM for _, policy in asked)
-    if is_shared:
-        warm_up(sorted({policy for _, policy in asked}), settings)
-    found = on_cores(carry_out, tasks, jobs, report, None if is_shared else 1)
-    return [np.array(found[at * runs : (at + 1) * runs]) for at in range(len(asked))]
+    policies = sorted({policy for _, policy in asked})
+    if is_shared := sum(sizes) >= _LEAST_SHARED_JOBS or not OWN_SLURM.keys().isdisjoint(policies):
+        warm_up(policies, settings)
+    cores = min(_MOST_WORKERS, len(os.sched_getaffinity(0))) if is_shared else 1
+    found = list(zip(tasks, on_cores(carry_out, tasks, most, report, cores), strict=True))
+    return [
+        np.concatenate([waits_s for task, waits_s in found if task[0] == at]).reshape(runs, -1)
+        for at in range(len(asked))
+    ]
 
 
 def _check(stretch: Stretch, model_s: Ints) -> ModelCheck:

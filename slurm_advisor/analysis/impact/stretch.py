@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
@@ -15,12 +16,16 @@ from slurm_advisor.scheduler.record import usage_left
 from slurm_advisor.scheduler.tables import NEVER
 from slurm_advisor.scheduler.workload import JITTER_S, Workload
 
+# A longer stretch is replayed in pieces, each from the record some jobs earlier, to share the cores.
+PIECE_JOBS, LEAD_JOBS, TAIL_JOBS = 150_000, 12_000, 6_000
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Stretch:
     """The arrays go by the jobs that are measured, which are some of the workload's."""
 
     workload: Workload
+    starts_s: Ints  # as recorded, by job of the workload
     measured: Ints
     arrivals_s: Ints  # when each came to count: not before the replay's beginning
     recorded_s: Ints
@@ -30,13 +35,27 @@ class Stretch:
     def rows(self) -> Ints:
         return self.workload.rows[self.measured]
 
-    def waits_s(self, policy: str, run: int, settings: Settings, progress: Progress) -> Ints:
-        """The first run is the record unchanged."""
-        workload = _shaken(self.workload, settings.seed + run) if run else self.workload
+    @property
+    def pieces(self) -> list[range]:
+        """Of the workload's jobs."""
+        count = len(self.workload.jobs)
+        size = ceil(count / ceil(count / PIECE_JOBS))
+        return [range(first, min(count, first + size)) for first in range(0, count, size)]
+
+    def waits_s(
+        self, policy: str, run: int, piece: range, settings: Settings, progress: Progress
+    ) -> Ints:
+        """Return those of the piece's measured jobs. The first run is the record unchanged."""
+        whole, arrivals_s = self.workload, self.workload.jobs["eligible_s"]
+        workload, kept = whole, np.arange(len(arrivals_s))
+        if len(piece) < len(kept):
+            from_s = max(whole.since_s or 0, int(arrivals_s[max(0, piece.start - LEAD_JOBS)]))
+            workload, kept = _from(whole, self.starts_s, from_s, piece.stop + TAIL_JOBS)
+        workload = _shaken(workload, settings.seed + run) if run else workload
         schedule = run_policy(policy, workload, settings, progress)
-        late_s = (schedule.starts_s - self.end_s).clip(0)
-        waits_s: Ints = (schedule.waits_s - late_s).clip(0)[self.measured]
-        return waits_s
+        waits_s = np.zeros(len(arrivals_s), np.int64)
+        waits_s[kept] = (schedule.waits_s - (schedule.starts_s - self.end_s).clip(0)).clip(0)
+        return waits_s[self.measured[(self.measured >= piece.start) & (self.measured < piece.stop)]]
 
 
 def stretch_of(
@@ -47,26 +66,27 @@ def stretch_of(
     `whole` has its background among its jobs.
     """
     starts_s = history["start_s"][whole.rows]
-    is_known = starts_s != UNKNOWN
-    ends_s = np.where(is_known, starts_s, whole.jobs["eligible_s"]) + whole.true_runs_s
-    ends_s = np.where(whole.cancels_s < NEVER, whole.cancels_s, ends_s)
-    is_over = ends_s <= from_s
-    kept = np.flatnonzero(~is_over & (whole.jobs["eligible_s"] <= end_s))
-    workload = whole
-    if is_over.any() or len(kept) < len(starts_s) or (starts_s < from_s).any():
-        workload = _from(whole, kept, starts_s, ends_s, from_s)
+    count, workload = int(whole.jobs["eligible_s"].searchsorted(end_s, "right")), whole
+    if count < len(starts_s) or from_s > whole.jobs["eligible_s"][0]:
+        workload, _ = _from(whole, starts_s, from_s, count)
     starts_s, waits_s = history["start_s"][workload.rows], workload.recorded_waits_s
     arrivals_s = np.maximum(starts_s - waits_s, from_s)
     measured = np.flatnonzero(
         (starts_s >= from_s) & (arrivals_s >= counted[0]) & (arrivals_s < counted[1])
     )
     recorded_s = waits_s[measured] - (starts_s[measured] - end_s).clip(0)
-    return Stretch(workload, measured, arrivals_s[measured], recorded_s, end_s)
+    return Stretch(workload, starts_s, measured, arrivals_s[measured], recorded_s, end_s)
 
 
-def _from(whole: Workload, kept: Ints, starts_s: Ints, ends_s: Ints, from_s: int) -> Workload:
-    """Leave out the jobs that had ended, but for their usage and the jobs that they freed."""
+def _from(whole: Workload, starts_s: Ints, from_s: int, count: int) -> tuple[Workload, Ints]:
+    """Of the first `count` jobs, return those that had not ended, and their places.
+
+    The others leave their usage, and the jobs that they freed.
+    """
+    began_s = np.where(starts_s == UNKNOWN, whole.jobs["eligible_s"], starts_s)
+    ends_s = np.where(whole.cancels_s < NEVER, whole.cancels_s, began_s + whole.true_runs_s)
     over, links = ends_s <= from_s, whole.links
+    kept = np.flatnonzero(~over[:count])
     eligible_s = whole.jobs["eligible_s"].copy()
     links = links[over[links["parent"]]]
     np.maximum.at(eligible_s, links["child"], ends_s[links["parent"]])
@@ -84,7 +104,7 @@ def _from(whole: Workload, kept: Ints, starts_s: Ints, ends_s: Ints, from_s: int
     left = float(np.exp(-decay_per_s * max(0, from_s - whole.usage_s)))
     usage = Counter({owner: amount * left for owner, amount in whole.usage.items()})
     usage.update(dict(zip(whole.users, by_user.tolist(), strict=True)))
-    return replace(workload, usage=+usage, usage_s=from_s, since_s=from_s)
+    return replace(workload, usage=+usage, usage_s=from_s, since_s=from_s), kept
 
 
 def _shaken(workload: Workload, seed: int) -> Workload:

@@ -29,7 +29,7 @@ def test_every_command_gives_the_same_delay(start_cluster, tmp_path):
     # A tight bound makes the shadow advance often.
     config.write_text(
         f'mode = "apply"\n{advisor_settings(cluster, tmp_path / "state")}'
-        'order.max_extra_wait_s = 600\ndaemon.metrics_address = ""\n'
+        f'order.max_extra_wait_s = {HELD_S + 1200}\ndaemon.metrics_address = ""\n'
     )
 
     def advisor(*args):
@@ -43,13 +43,13 @@ def test_every_command_gives_the_same_delay(start_cluster, tmp_path):
     cluster.wait_until(lambda: not cluster.run("squeue", "-h").stdout, "the array to end")
     blocker = cluster.fill("--time=1400")
     long = cluster.submit_pending(*WHOLE, "--time=1400", user=ann)
-    limit = f"--time={HELD_S // 60 + 30}"
+    limit = f"--time={HELD_S // 60 + 5}"
     short = cluster.submit_pending(*WHOLE, limit, user=bob, script=f"sleep {HELD_S / SPEED}")
     wait_for_accounting(cluster)
     command = [*on_its_clock(cluster), *DAEMON, "--config", config]
     with subprocess.Popen(command, env=cluster.env) as daemon:
         try:
-            cluster.wait_until(lambda: short in cluster.site_factors(), "the lift", 300)
+            cluster.wait_until(lambda: short in cluster.site_factors(), "the lift", 120)
             cluster.run("scancel", blocker)
             cluster.wait_for_state(long, "RUNNING", 60 + HELD_S / SPEED)
             cluster.wait_until(delays, "the shadow", 120)

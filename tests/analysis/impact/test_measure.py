@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from slurm_advisor.analysis.impact import stretch
 from slurm_advisor.analysis.impact.account import account_of
 from slurm_advisor.analysis.impact.gains import GROUPINGS, gains_by, held_back, total, trend
 from slurm_advisor.analysis.impact.measure import Doubt
@@ -70,6 +71,14 @@ def test_weeks_add_up_to_the_month(advised, impact):
     assert sum(each.saved_s for each in totals) == pytest.approx(
         total(impact.waits).saved_s, rel=0.1
     )
+
+
+def test_pieces_give_nearly_what_one_replay_does(advised, impact, monkeypatch):
+    for name, jobs in (("PIECE_JOBS", 150), ("LEAD_JOBS", 100), ("TAIL_JOBS", 60)):
+        monkeypatch.setattr(stretch, name, jobs)
+    waits = measured(advised.history, advised.known).waits
+    assert (waits.first_run_s == impact.waits.first_run_s).mean() > 0.7
+    assert waits.slurm_alone_s.sum() == pytest.approx(impact.waits.slurm_alone_s.sum(), rel=0.05)
 
 
 def test_a_model_that_is_somewhat_off_is_corrected_and_trusted_less(unadvised):
