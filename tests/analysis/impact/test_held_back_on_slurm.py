@@ -20,11 +20,11 @@ from tests.support.recording import (
 )
 
 HELD_S, SPEED = int(os.environ.get("HELD_S", 600)), 100
-WHOLE = "--nodes=4", "--exclusive"
+ONE_NODE = f"{PATIENT_CONF}PartitionName=main Nodes=n1 Default=YES\n"
 
 
 def test_every_command_gives_the_same_delay(start_cluster, tmp_path):
-    cluster, config = start_cluster(PATIENT_CONF, speed=SPEED), tmp_path / "advisor.toml"
+    cluster, config = start_cluster(ONE_NODE, speed=SPEED), tmp_path / "advisor.toml"
     ann, bob, *_ = cluster.users
     # A tight bound makes the shadow advance often.
     config.write_text(
@@ -41,10 +41,11 @@ def test_every_command_gives_the_same_delay(start_cluster, tmp_path):
 
     cluster.sbatch("--array=1-24", "--mem=10", script="sleep 0.05")  # the shadow needs a history
     cluster.wait_until(lambda: not cluster.run("squeue", "-h").stdout, "the array to end")
-    blocker = cluster.fill("--time=1400")
-    long = cluster.submit_pending(*WHOLE, "--time=1400", user=ann)
+    blocker = cluster.sbatch("--exclusive", "--time=1400")
+    cluster.wait_for_state(blocker, "RUNNING")
+    long = cluster.submit_pending("--exclusive", "--time=1400", user=ann)
     limit = f"--time={HELD_S // 60 + 5}"
-    short = cluster.submit_pending(*WHOLE, limit, user=bob, script=f"sleep {HELD_S / SPEED}")
+    short = cluster.submit_pending("--exclusive", limit, user=bob, script=f"sleep {HELD_S / SPEED}")
     wait_for_accounting(cluster)
     command = [*on_its_clock(cluster), *DAEMON, "--config", config]
     with subprocess.Popen(command, env=cluster.env) as daemon:
