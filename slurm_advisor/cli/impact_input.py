@@ -99,10 +99,7 @@ def live_account(
     advised: Advised,
     settings: Settings,
 ) -> Account:
-    source = read_slurm(
-        snapshot, question.read_from_s or 0, docker, settings, with_cluster=not cluster
-    )
-    source = source._replace(cluster=cluster or source.cluster)
+    source = read_slurm(snapshot, question.read_from_s or 0, docker, settings, cluster)
     account = drawn_up(source, question, snapshot.taken_s, advised, settings)
     offset = datetime.fromtimestamp(snapshot.taken_s).astimezone().utcoffset()
     return replace(account, utc_offset_s=int(offset.total_seconds()) if offset else 0)

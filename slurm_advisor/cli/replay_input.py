@@ -94,7 +94,11 @@ def whole_snapshot(docker: str | None, settings: Settings, command: str) -> Snap
 
 
 def read_slurm(
-    snapshot: Snapshot, since_s: int, docker: str | None, settings: Settings, cluster: Cluster | None
+    snapshot: Snapshot,
+    since_s: int,
+    docker: str | None,
+    settings: Settings,
+    cluster: Cluster | None,
 ) -> Source:
     """A `cluster` stands in for the live one, with its own past outages."""
     since_s, timeout_s = max(0, since_s), max(settings.slurm_timeout_s, _SACCT_TIMEOUT_S)

@@ -189,7 +189,11 @@ def _replay(
     def carry_out(task: tuple[int, int, range], progress: Progress) -> Ints:
         (stretch, policy), (_, run, piece) = asked[task[0]], task
         return stretch.waits_s(
-            policy, run, piece, settings, lambda done: progress(min(most, done * most // len(piece)))
+            policy,
+            run,
+            piece,
+            settings,
+            lambda done: progress(min(most, done * most // len(piece))),
         )
 
     policies = sorted({policy for _, policy in asked})
