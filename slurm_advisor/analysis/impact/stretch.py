@@ -16,7 +16,7 @@ from slurm_advisor.scheduler.record import usage_left
 from slurm_advisor.scheduler.tables import NEVER
 from slurm_advisor.scheduler.workload import JITTER_S, Workload
 
-# A longer stretch is replayed in pieces, each from the record some jobs earlier, to share the cores.
+# A longer stretch is replayed in pieces that share the cores, each from some jobs earlier.
 PIECE_JOBS, LEAD_JOBS, TAIL_JOBS = 150_000, 12_000, 6_000
 
 
