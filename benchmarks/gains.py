@@ -3,6 +3,7 @@
     python -m benchmarks.gains [NAME ...] [--runs N] [--max-extra-wait-s S] [--age-order]
 
 Each figure is a ratio to Slurm alone, of the means over the runs. `gpu` is a generated site.
+`lonestar6-calibrated` and `mason-calibrated` run under what `calibrate` finds.
 """
 
 import argparse
@@ -11,12 +12,16 @@ from pathlib import Path
 import numpy as np
 
 from slurm_advisor.cli.replay_input import from_files
+from slurm_advisor.formats.cluster_file import read_cluster
 from slurm_advisor.formats.machines import one_partition
+from slurm_advisor.formats.trace import read_trace
 from slurm_advisor.model.cluster import Node
 from slurm_advisor.model.history import History, Run
 from slurm_advisor.model.settings import OrderSettings, Settings
+from slurm_advisor.replay.calibration.calibrate import calibrate
 from slurm_advisor.replay.metrics import score, users_of
 from slurm_advisor.replay.policies import run_policy
+from slurm_advisor.replay.study import subject_of
 from slurm_advisor.scheduler.workload import workload_of
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
@@ -28,7 +33,11 @@ TRACES = {
     "mason": "sacct/mason-2017-usage-converted.sacct.gz",
     "kth": "swf/kth-sp2.swf.gz",
 }
-OLDER = {"wagap": "wagap-2013", "hpc2n": "hpc2n", "ctc": "ctc-sp2"}
+BY_AGE = ("wagap", "hpc2n", "kth", "ctc")
+CALIBRATED = {
+    "lonestar6-calibrated": ("modern/ls6-a100-2023.sacct.gz", "modern/ls6-a100-2023.slurm.conf"),
+    "mason-calibrated": (TRACES["mason"], None),
+}
 MEASURES = {
     "mean": "mean_wait_s",
     "slowdown": "mean_bounded_slowdown",
@@ -65,17 +74,23 @@ def gpu_site(jobs=3000, load=0.85):
     return workload_of(history, one_partition("gpu", nodes))
 
 
+def subject_named(name):
+    if name in CALIBRATED:
+        dump, conf = CALIBRATED[name]
+        trace, given = read_trace(DATA / dump), conf and read_cluster(DATA / conf)
+        return subject_of(trace, calibrate(trace, given, lambda _: None).fit.cluster, "")
+    path = DATA / TRACES[name] if name in TRACES else next(DATA.glob(f"swf/{name}*.swf.gz"))
+    return from_files(path, DATA / "conf/ubhpc-sim/slurm.conf" if name == "ub" else None, None)
+
+
 def workload_named(name):
-    if name == "gpu":
-        return gpu_site()
-    path = DATA / TRACES[name] if name in TRACES else next(DATA.glob(f"swf/{OLDER[name]}*.swf.gz"))
-    conf = DATA / "conf/ubhpc-sim/slurm.conf" if name == "ub" else None
-    return from_files(path, conf, None).workload
+    return gpu_site() if name == "gpu" else subject_named(name).workload
 
 
 def measure(name, runs, settings, age_order):
     """Return the ratios, the users hurt, those with 20 jobs, and the 99.9th percentile's delay."""
-    workload, suffix = workload_named(name), "" if age_order or name == "ub" else "-fairshare"
+    workload = workload_named(name)
+    suffix = "" if age_order or name in ("ub", *CALIBRATED) else "-fairshare"
     figures, user_waits_s, delays_s = [], [], []
     for run in range(runs):
         jittered = workload.jittered(run)
@@ -93,6 +108,19 @@ def measure(name, runs, settings, age_order):
     return advised / alone, hurt.sum(), regular.sum(), np.mean(delays_s), alone[0]
 
 
+def print_gains(names, runs, settings, age_order):
+    print("workload", *MEASURES, "users hurt", "delay, h", "Slurm's mean, s", sep=" | ")
+    found = []
+    for name in names:
+        found.append(measure(name, runs, settings, age_order))
+        ratios, hurt, users, delay_s, wait_s = found[-1]
+        rest = f"{hurt} of {users}", f"{delay_s / 3600:.0f}", f"{wait_s:,.0f}"
+        print(name, *(f"{ratio:.3f}" for ratio in ratios), *rest, sep=" | ", flush=True)
+    ratios, hurt, users, *_ = zip(*found, strict=True)
+    means = np.exp(np.log(ratios).mean(axis=0))
+    print("all", *(f"{mean:.3f}" for mean in means), f"{sum(hurt) / sum(users):.1%}", sep=" | ")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=list(TRACES))
@@ -101,16 +129,7 @@ def main():
     parser.add_argument("--age-order", action="store_true", help="in place of fair-share")
     arguments = parser.parse_args()
     settings = Settings(order=OrderSettings(max_extra_wait_s=arguments.max_extra_wait_s))
-    print("workload", *MEASURES, "users hurt", "delay, h", "Slurm's mean, s", sep=" | ")
-    found = []
-    for name in arguments.names:
-        found.append(measure(name, arguments.runs, settings, arguments.age_order))
-        ratios, hurt, users, delay_s, wait_s = found[-1]
-        rest = f"{hurt} of {users}", f"{delay_s / 3600:.0f}", f"{wait_s:,.0f}"
-        print(name, *(f"{ratio:.3f}" for ratio in ratios), *rest, sep=" | ", flush=True)
-    ratios, hurt, users, *_ = zip(*found, strict=True)
-    means = np.exp(np.log(ratios).mean(axis=0))
-    print("all", *(f"{mean:.3f}" for mean in means), f"{sum(hurt) / sum(users):.1%}", sep=" | ")
+    print_gains(arguments.names, arguments.runs, settings, arguments.age_order)
 
 
 if __name__ == "__main__":

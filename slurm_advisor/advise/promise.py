@@ -13,13 +13,13 @@ class Promise(NamedTuple):
 
     # A job's bound is the sum of these three, up to `order.max_extra_wait_s`.
     least_s: int = 7200
-    of_site: float = 10.0  # times everyone's mean wait in the shadow
+    of_site: float = 30.0  # times everyone's mean wait in the shadow
     of_own: float = 1.0  # times its own wait there
     slack_s: float = 300.0  # added to every wait, so that short ones tell little
-    short_waits: float = 1.0  # the power by which a user whom Slurm serves quickly weighs more
+    short_waits: float = 0.8  # the power by which a user whom Slurm serves quickly weighs more
     least_served: float = 0.5  # the floor of that ratio
     fair_part: float = 0.7  # a user is losing whose waits are over this part of the shadow's
-    losing: float = 2.0  # the power by which they then weigh more
+    losing: float = 1.3  # the power by which they then weigh more
     least_losing: float = 0.5
     most_losing: float = 10.0
     runs_a_bound: float = 2.0  # how often the shadow advances

@@ -127,6 +127,7 @@ def command(
     from slurm_advisor.cli.replay_input import from_files, from_slurm
     from slurm_advisor.cli.reports.replay import print_replay
     from slurm_advisor.cli.reports.replay_data import write_jobs
+    from slurm_advisor.cli.reports.terminal import warn
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output, private_text
     from slurm_advisor.formats.overrides import parse_overrides
@@ -135,7 +136,7 @@ def command(
     from slurm_advisor.replay.study import with_advice
     from slurm_advisor.replay.what_if import study_what_if
 
-    settings, overrides = load_settings(config), parse_overrides(changes, new_conf)
+    settings, overrides = load_settings(config), parse_overrides(changes, new_conf, warn)
     if seed is not None:
         settings = replace(settings, seed=seed)
     if placed:

@@ -8,23 +8,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.compiled import Ints, Table, kernel, variable
+from slurm_advisor.compiled import Ints, Table, inner, kernel, variable
 from slurm_advisor.scheduler.backfill_plan import (
     BackfillPlan,
     apply_slot,
     book_earliest,
     make_plan,
     open_slot,
+    pick_shares,
     unbook,
 )
+from slurm_advisor.scheduler.fit import find_start
 from slurm_advisor.scheduler.line import Line, make_line, places_of
 from slurm_advisor.scheduler.passes import backfill_pass
 from slurm_advisor.scheduler.sorting import filled
-from slurm_advisor.scheduler.tables import PassRules, Queue
+from slurm_advisor.scheduler.tables import NEVER, PassRules, Queue
 from slurm_advisor.scheduler.timeline import Timeline, make_timeline
 
 _UNPLANNED = -1
 _OVERRUN_S = 60  # how much longer we expect of a job that is past its limit
+# A job that fits now by predictions, but not by limits, is held back by a reservation ahead of it.
+# To forecast it for now would hide the gain of lifting it.
+_HELD_BACK_S = 1800
 
 
 class Forecaster(NamedTuple):
@@ -72,10 +77,29 @@ def forecast(
             apply_slot(timeline, plan.shares, slot, variable(-1))
             starts_s[started.job] = now_s
     unbook(by_limits, slurm_pass, variable(0))
+    from_s = now_s
     for last in (False, True):  # one that gets no reservation takes what the others leave
         for index in order:
             job = jobs[index]
             is_last = job.never_reserves or job.priority + job.factor < job.threshold
             if starts_s[index] == _UNPLANNED and is_last == last:
-                starts_s[index] = book_earliest(timeline, plan, jobs, index, now_s)
+                starts_s[index] = _book_later(timeline, plan, jobs, index, now_s, from_s)
+                if now_s < starts_s[index] < NEVER:
+                    from_s = now_s + _HELD_BACK_S
     return starts_s
+
+
+@inner
+def _book_later(
+    timeline: Timeline, plan: BackfillPlan, jobs: Table, index: int, now_s: int, from_s: int
+) -> int:
+    """Book a job that Slurm's pass has not started. If it has room now, not before `from_s`."""
+    if book_earliest(timeline, plan, jobs, index, now_s) == now_s < from_s:
+        unbook(timeline, plan, plan.size[0] - 1)
+        job = jobs[index]
+        start_s, first, end = find_start(timeline, job, from_s, variable(NEVER - 1), job.run_s)
+        slot = open_slot(plan, index, start_s, job.run_s, now_s)
+        if start_s < NEVER:
+            pick_shares(timeline, plan, slot, job, first, end)
+            apply_slot(timeline, plan.shares, slot, variable(-1))
+    return int(plan.slots[plan.size[0] - 1].start_s)

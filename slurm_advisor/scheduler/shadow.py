@@ -30,6 +30,8 @@ SEEN = record("eligible_s start_s run_s", flags="ended cancelled")
 # A person's jobs, and what they have waited in the shadow and in fact.
 WAITS = record("", floats="jobs shadow_s real_s")
 WAITS_HALF_LIFE_S = 60 * 86_400
+# With more jobs than this to start, backfill would take most of a round, so it runs less often.
+_LONG_QUEUE, _LONG_QUEUE_BACKFILL_S = 5000, 300
 
 
 class Shadow:
@@ -106,7 +108,10 @@ class Shadow:
         workload.true_runs_s[:] = runs_s[order]
         workload.jobs["eligible_s"] = known["eligible_s"].clip(from_s)
         tree = self._charged(jobs, self.usage + self._charges(jobs, runs_s))
-        state, controller = site_model(workload, self._scheduler, tree)
+        scheduler = self._scheduler
+        if len(waiting) > _LONG_QUEUE and 0 < scheduler.bf_interval_s < _LONG_QUEUE_BACKFILL_S:
+            scheduler = replace(scheduler, bf_interval_s=_LONG_QUEUE_BACKFILL_S)
+        state, controller = site_model(workload, scheduler, tree)
         state.facts["accrues_s"] = known["eligible_s"]
         _resume(state, starts_s[running], from_s)
         cancels_s = np.where(known["cancelled"], known["start_s"].clip(from_s), NEVER)

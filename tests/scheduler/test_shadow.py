@@ -87,3 +87,16 @@ def test_new_arrivals_of_better_fair_share_do_not_spoil_an_overdue_jobs_drain():
     advised = SlurmModel(workload, workload.cluster.scheduler, settings).run(lambda _: None)
     delay_s = advised.jobs["start_s"][1] - under_slurm(workload).jobs["start_s"][1]
     assert 0 < delay_s <= 1200 + 1500 + 120
+
+
+def test_a_long_queue_is_still_backfilled():
+    runs = [job(0, 10 * HOUR, 3), job(1, HOUR, 4, user="bob"), job(2, 600, 1, user="cy")]
+    runs += [job(3, 20 * HOUR, 4, user="di")] * 5000
+    workload = workload_for(site(4), runs)
+    seen = np.zeros(len(runs), SEEN)
+    seen["eligible_s"], seen["run_s"] = workload.jobs["eligible_s"], workload.true_runs_s
+    seen["start_s"] = NEVER
+    shadow = Shadow(workload, workload.cluster.scheduler)
+    shadow.advance(HOUR, np.arange(len(runs)), seen, 100 * HOUR)
+    assert shadow.starts_s[1] == NEVER
+    assert shadow.starts_s[2] <= 302

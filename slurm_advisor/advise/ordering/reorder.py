@@ -18,6 +18,7 @@ from slurm_advisor.advise.ordering.selection import Measures, measure, selection
 from slurm_advisor.advise.ordering.window import (
     Weighing,
     choose_window,
+    find_floods,
     find_likes,
     set_groups,
     weigh,
@@ -32,9 +33,9 @@ from slurm_advisor.scheduler.tables import NEVER, Queue
 class Recipe(NamedTuple):
     """Constants of the method, the same for every site."""
 
-    goal: Goal = Goal(wait_curve=1 / 172_800, late_curve=1 / 14_400)
+    goal: Goal = Goal(wait_curve=1 / 129_600, late_curve=1 / 3600)
     weighing: Weighing = Weighing()
-    least_gain: float = 0.002  # of the cost still to come, to replace advice that stands
+    least_gain: float = 0.0005  # of the cost still to come, to replace advice that stands
     fairness_floor: float = 1.0  # for each user; see `selection_weight`
 
 
@@ -115,6 +116,7 @@ def reorder(queue: Queue, bounds: Bounds, recipe: Recipe, places: Floats, seed: 
     least, base = factors_for(jobs, _order_by(jobs, wanted), ceilings, options, overlap), own
     if are_allowed(jobs, least, ceilings, options, overlap, bounds.boosted_jobs):
         base = outcome_under(forecaster, queue, jobs, least, recipe.goal)
+    floods = find_floods(queue.pending, keys, groups, like_size)
     for group in range(groups):
         starts, plan = (
             (_of_group(jobs, windows[0], group), _of_group(jobs, windows[1], group)),
@@ -128,7 +130,11 @@ def reorder(queue: Queue, bounds: Bounds, recipe: Recipe, places: Floats, seed: 
         search(forecaster.timeline, plan, jobs, starts, recipe.goal, raccoon, now_s, seed)
         # With those that start now on top, Slurm starts them even where their limits forbid it.
         for slot in plan.slots[: plan.size[0]]:
-            wanted[slot.job] = slot.start_s
+            job, flood, factor = jobs[slot.job], floods[group], recipe.weighing.flood
+            # The plan holds only the head of a flood, so it misses what a long job costs the rest.
+            outlasts = flood >= 0 and job.run_s > factor * queue.pending[flood].run_s
+            if not (outlasts and keys[job.rank] > factor * keys[flood]):
+                wanted[slot.job] = slot.start_s
     found = factors_for(jobs, _order_by(jobs, wanted), ceilings, options, overlap)
 
     advised, passed_by, bar = base, 0.0, base.cost

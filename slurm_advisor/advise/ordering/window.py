@@ -13,17 +13,18 @@ _SHORTEST_S = 60  # shorter runs are no more urgent
 
 
 class Weighing(NamedTuple):
-    short_s: float = 1800.0  # a job this short weighs double
+    short_s: float = 3600.0  # a job this short weighs double
     # The least served user weighs this much more than the most: where the site's priority
     # ignores fair-share, and where it has nothing else.
     least_fair_share: float = 2.0
-    most_fair_share: float = 20.0
+    most_fair_share: float = 10.0
     # A job as wide as its partition weighs this much more: to put it off is to drain nodes again.
-    wide: float = 20.0
+    wide: float = 10.0
     # One that takes over `widest` of it is not passed once `drained` of that is idle.
     widest: float = 0.75
     drained: float = 0.25
     draining: float = 0.05  # an overdue job that takes more is lifted above those yet to come
+    flood: float = 3.0  # a job this much longer and less deserving than a flood is not lifted
     like_jobs: int = 8  # how many jobs that are alike stand for all of them in the search
 
 
@@ -32,9 +33,7 @@ def weigh(queue: Queue, weighing: Weighing, goal: Goal, max_delay_s: int) -> Flo
     """Set the pending jobs' weights and deadlines. Return keys, lowest for the most deserving."""
     spread = weighing.most_fair_share - weighing.least_fair_share
     favour, now_s = weighing.least_fair_share + spread * queue.fair_share_part, queue.now_s
-    keys, busy = np.empty(len(queue.pending)), filled(len(queue.machine.lanes), variable(0))
-    for share in queue.held:
-        busy[share.lane] += share.amounts[CPUS]
+    keys = np.empty(len(queue.pending))
     for rank in range(len(keys)):
         job = queue.pending[rank]
         job.rank, brevity = rank, job.brevity or 1 / max(job.run_s, _SHORTEST_S)
@@ -50,10 +49,29 @@ def weigh(queue: Queue, weighing: Weighing, goal: Goal, max_delay_s: int) -> Flo
         job.least_factor = int(lead) if job.overdue_by_s and part > weighing.draining else 0
         # One that we may not bring to the front is at least not passed.
         job.shielded = deadline_s <= now_s or (overdue_s <= now_s and not job.movable)
-        if part > weighing.widest and not job.shielded:
-            job.shielded = weighing.drained * part <= _part_idle(job, queue.machine, busy) < part
-        keys[rank] = job.run_s * np.sqrt(job.size or job.cpus) / urgency(job, now_s, goal)
+        keys[rank] = job.run_s * (job.size or job.cpus) / urgency(job, now_s, goal)
+    _shield_drains(queue, weighing)
     return keys
+
+
+@kernel
+def _shield_drains(queue: Queue, weighing: Weighing) -> None:
+    """Let nothing pass a very wide job whose nodes are draining, or have drained for another."""
+    machine, count, part_sum, run_sum_s = queue.machine, len(queue.pending), 0.0, 0
+    for job in queue.pending:
+        part_sum, run_sum_s = part_sum + _part_taken(job, machine), run_sum_s + job.run_s
+    busy, largest = filled(len(machine.lanes), variable(0)), filled(len(machine.lanes), variable(0))
+    for share in queue.held:
+        busy[share.lane] += share.amounts[CPUS]
+        largest[share.lane] = max(largest[share.lane], queue.running[share.job].cpus)
+    for job in queue.pending:
+        part = _part_taken(job, machine)
+        if part > weighing.widest and not job.shielded:
+            idle, widest_running = _load_on(job, machine, busy, largest)
+            # Narrow, longer jobs would fill the nodes, and the next drain would outlast it.
+            is_cheap_now = part_sum < weighing.drained * count and job.run_s * count < run_sum_s
+            follows = is_cheap_now and widest_running > weighing.widest * job.cpus
+            job.shielded = follows or weighing.drained * part <= idle < part
 
 
 @inner
@@ -69,11 +87,14 @@ def _part_taken(job: Row, machine: Machine) -> float:
 
 
 @inner
-def _part_idle(job: Row, machine: Machine, busy: Ints) -> float:
-    span, cpus, taken = machine.partitions[machine.options[job.first_option].partition], 0, 0
+def _load_on(job: Row, machine: Machine, busy: Ints, largest: Ints) -> tuple[float, int]:
+    """Return the idle part of a job's partition, and the CPUs of the largest job there."""
+    span = machine.partitions[machine.options[job.first_option].partition]
+    cpus = taken = most = 0
     for lane in machine.members[span.first_member : span.end_member]:
         cpus, taken = cpus + machine.lanes[lane].amounts[CPUS], taken + busy[lane]
-    return 1 - taken / cpus
+        most = max(most, largest[lane])
+    return 1 - taken / cpus, most
 
 
 @kernel
@@ -117,6 +138,17 @@ def find_likes(jobs: Table, users: int) -> None:
         is_like = before >= 0 and _are_alike(job, jobs[before])
         job.like, job.likes = (before, jobs[before].likes + 1) if is_like else (-1, 0)
         last[job.user] = rank
+
+
+@kernel
+def find_floods(jobs: Table, keys: Floats, groups: int, like_size: int) -> Ints:
+    """Return the rank of each group's most deserving job with more likes than the search sees."""
+    floods = filled(groups, variable(-1))
+    for job in jobs:
+        best = floods[job.group]
+        if job.likes == 2 * like_size and (best < 0 or keys[job.rank] < keys[best]):
+            floods[job.group] = job.rank
+    return floods
 
 
 @inner

@@ -28,10 +28,12 @@ class Likeness(NamedTuple):
     other_number: float = 0.6  # a name that differs only in its digits
     other_limit: float = 0.04
     other_size: float = 0.3
-    limit: float = 0.04  # the weight of the limit itself
+    limit: float = 0.15  # the weight of the limit itself
     # A run of this part of the limit counts half, and shorter ones less: they are cheap to fake.
     evidence: float = 0.01
-    briefest_s: float = 10.0  # shorter runs are no more urgent
+    # Standard deviations added to a pending job's mean: an overrun spoils the plans behind it.
+    caution: float = 0.4
+    briefest_s: float = 20.0  # shorter runs are no more urgent
 
 
 class Learned(Predictor):
@@ -60,12 +62,21 @@ def _predict(
             continue
         elapsed_s = max(0, now_s - job.start_s) if running else 0
         count = _weigh(memory, likeness, job, elapsed_s, runs_s, weights)
-        total, run_sum = weights[-1], weights[-1] * runs_s[-1]
+        total, run_sum, squares = (
+            weights[-1],
+            weights[-1] * runs_s[-1],
+            weights[-1] * runs_s[-1] ** 2,
+        )
         for age in range(count):
             total, run_sum = total + weights[age], run_sum + weights[age] * runs_s[age]
-        job.run_s, job.brevity = max(1, round(run_sum / total)), weights[-1] / runs_s[-1] / total
+            squares += weights[age] * runs_s[age] ** 2
+        mean_s, job.brevity = run_sum / total, weights[-1] / runs_s[-1] / total
         for age in range(0 if running else count):
             job.brevity += weights[age] / max(runs_s[age], likeness.briefest_s) / total
+        if not running:
+            deviation_s = np.sqrt(max(0.0, squares / total - mean_s**2))
+            mean_s = min(job.limit_s, mean_s + likeness.caution * deviation_s)
+        job.run_s = max(1, round(mean_s))
         if job.run_s <= elapsed_s:
             job.run_s = elapsed_s + LEAST_LEFT_S
 
