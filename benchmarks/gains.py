@@ -1,6 +1,6 @@
 """What the advisor gains against each site's own policy, over jittered runs.
 
-    python -m benchmarks.gains [NAME ...] [--runs N] [--max-extra-wait-s S] [--age-order]
+    python -m benchmarks.gains [NAME ...] [--runs N] [--max-extra-wait-s S] [--age-order] [--itself]
 
 Each figure is a ratio to Slurm alone, of the means over the runs. `gpu` is a generated site.
 `lonestar6-calibrated` and `mason-calibrated` run under what `calibrate` finds.
@@ -87,32 +87,31 @@ def workload_named(name):
     return gpu_site() if name == "gpu" else subject_named(name).workload
 
 
-def measure(name, runs, settings, age_order):
+def measure(name, runs, settings, age_order, itself):
     """Return the ratios, the users hurt, those with 20 jobs, and the 99.9th percentile's delay."""
     workload = workload_named(name)
     suffix = "" if age_order or name in ("ub", *CALIBRATED) else "-fairshare"
     figures, user_waits_s, delays_s = [], [], []
     for run in range(runs):
-        jittered = workload.jittered(run)
-        pair = [
-            run_policy(policy + suffix, jittered, settings, lambda _: None)
-            for policy in ("slurm", "advisor")
-        ]
-        scores = [score(jittered, schedule) for schedule in pair]
+        other = ("slurm", runs + run) if itself else ("advisor", run)
+        cases = [(policy, workload.jittered(seed)) for policy, seed in (("slurm", run), other)]
+        pair = [run_policy(p + suffix, jittered, settings, lambda _: None) for p, jittered in cases]
+        scores = [score(case[1], schedule) for case, schedule in zip(cases, pair, strict=True)]
         figures.append([[each.measures[key] for key in MEASURES.values()] for each in scores])
         user_waits_s.append([each.user_waits_s for each in scores])
-        delays_s.append(np.percentile(pair[1].waits_s - pair[0].waits_s, 99.9))
+        by_job = [s.waits_s[case[1].rows.argsort()] for case, s in zip(cases, pair, strict=True)]
+        delays_s.append(np.percentile(by_job[1] - by_job[0], 99.9))
     (alone, advised), (before_s, after_s) = np.mean(figures, 0), np.mean(user_waits_s, 0)
     regular = users_of(workload).jobs >= 20
     hurt = regular & (after_s > 1.25 * before_s + 600)
     return advised / alone, hurt.sum(), regular.sum(), np.mean(delays_s), alone[0]
 
 
-def print_gains(names, runs, settings, age_order):
+def print_gains(names, runs, settings, age_order=False, itself=False):
     print("workload", *MEASURES, "users hurt", "delay, h", "Slurm's mean, s", sep=" | ")
     found = []
     for name in names:
-        found.append(measure(name, runs, settings, age_order))
+        found.append(measure(name, runs, settings, age_order, itself))
         ratios, hurt, users, delay_s, wait_s = found[-1]
         rest = f"{hurt} of {users}", f"{delay_s / 3600:.0f}", f"{wait_s:,.0f}"
         print(name, *(f"{ratio:.3f}" for ratio in ratios), *rest, sep=" | ", flush=True)
@@ -127,9 +126,10 @@ def main():
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--max-extra-wait-s", type=int, default=OrderSettings().max_extra_wait_s)
     parser.add_argument("--age-order", action="store_true", help="in place of fair-share")
+    parser.add_argument("--itself", action="store_true", help="Slurm against Slurm, for the noise")
     arguments = parser.parse_args()
     settings = Settings(order=OrderSettings(max_extra_wait_s=arguments.max_extra_wait_s))
-    print_gains(arguments.names, arguments.runs, settings, arguments.age_order)
+    print_gains(arguments.names, arguments.runs, settings, arguments.age_order, arguments.itself)
 
 
 if __name__ == "__main__":

@@ -123,7 +123,7 @@ def main():
     arguments = parser.parse_args()
     if arguments.waits:
         with patch("slurm_advisor.advise.prediction.learned.Learned", Trees):
-            print_gains(arguments.names, 5, Settings(), age_order=False)
+            print_gains(arguments.names, 5, Settings())
         return
     print("workload | limit | learned | trees")
     for name in arguments.names:

@@ -41,8 +41,9 @@ def queued_runs(snapshot: Snapshot, tables: QueueTables) -> History:
     """Return the running jobs, and those that could start, each with a predicted `run_s`."""
     queue, runs = tables.queue, []
     running, pending = queue.running.copy(), queue.pending.copy()
-    tables.predictor.predict(running, queue.now_s, True)
-    tables.predictor.predict(pending, queue.now_s, False)
+    pending["start_s"] = queue.now_s  # as if just started: the plans' caution would make it late
+    for jobs in (running, pending):
+        tables.predictor.predict(jobs, queue.now_s, True)
     active = (job for job in snapshot.jobs if job.state is JobState.RUNNING)
     for job, (start_s, run_s) in zip(active, running[["start_s", "run_s"]].tolist(), strict=True):
         runs.append(_run_of(job, job.job_id, start_s, run_s))

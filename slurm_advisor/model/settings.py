@@ -33,7 +33,7 @@ class OrderSettings:
     user_jobs: int = bounded(32, 1, 1000)
     forecast_jobs: int = bounded(200, 1, 2000)
     evaluations: int = bounded(24, 0, 100_000)
-    max_split_tasks: int = bounded(8, 0, 32)
+    max_split_tasks: int = bounded(16, 0, 32)
     critical_jobs: int = bounded(8, 0, 100)
     pass_higher_qos: bool = False
     predictor: PredictorName = "learned"

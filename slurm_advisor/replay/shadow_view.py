@@ -57,6 +57,6 @@ class ShadowView:
         ended = seen["ended"] = ~waiting & (ends_s <= now_s)
         seen["cancelled"] = ended & state.facts["cancelled"][jobs]
         seen["run_s"][ended] = (ends_s - seen["start_s"])[ended]
-        for some, running in ((waiting, False), (~waiting & ~ended, True)):
-            seen["run_s"][some] = self._learner.predict(jobs[some], running=running)
+        # Waiting jobs as if just started, since the plans' caution would make the shadow late.
+        seen["run_s"][~ended] = self._learner.predict(jobs[~ended], running=True)
         return seen

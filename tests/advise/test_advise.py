@@ -149,7 +149,7 @@ def test_the_cap_on_lifts_holds(cap):
     assert min(cap, 1) <= len(lifts(ask(busy_node(LONG, *many), max_boosted_jobs=cap))) <= cap
 
 
-@pytest.mark.parametrize(("throttle", "most"), [(0, 8), (3, 3)])
+@pytest.mark.parametrize(("throttle", "most"), [(0, 16), (3, 3)])
 def test_only_a_few_tasks_of_an_array_are_lifted(throttle, most):
     tasks = ArrayTasks(2, tuple(range(64)), count=10_000, throttle=throttle)
     advice = ask(busy_node(LONG, replace(SHORT, job_id="2_[0-9999]", array=tasks)))

@@ -29,11 +29,11 @@ class Likeness(NamedTuple):
     other_limit: float = 0.04
     other_size: float = 0.3
     limit: float = 0.15  # the weight of the limit itself
-    # A run of this part of the limit counts half, and shorter ones less: they are cheap to fake.
-    evidence: float = 0.01
+    # A run this long counts half, and shorter ones less: they are cheap to fake.
+    evidence_s: float = 120.0
     # Standard deviations added to a pending job's mean: an overrun spoils the plans behind it.
     caution: float = 0.4
-    briefest_s: float = 20.0  # shorter runs are no more urgent
+    briefest_s: float = 60.0  # shorter runs are no more urgent
 
 
 class Learned(Predictor):
@@ -116,7 +116,7 @@ def _weigh(
             weight *= likeness.other_limit
             if max(past.limit_s, job.limit_s) < UNLIMITED_S:
                 run_s = min(1.0, past.run_s / past.limit_s) * job.limit_s
-        evidence = run_s / (run_s + likeness.evidence * longest_s)
+        evidence = run_s / (run_s + likeness.evidence_s)
         recency *= 1 - (1 - likeness.older) * evidence
         renamed = likeness.other_number if past.stem == job.stem else likeness.other_name
         weight *= evidence * (1.0 if past.name == job.name else renamed)

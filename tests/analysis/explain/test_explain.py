@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from slurm_advisor.advise.prediction.learned import Learned
+from slurm_advisor.advise.prediction.learned import Learned, Likeness
 from slurm_advisor.advise.queue_tables import lay_out
 from slurm_advisor.analysis.explain import estimate
 from slurm_advisor.analysis.explain.explain import explain
@@ -75,7 +75,10 @@ def test_the_sample_is_the_predictors(running):
     jobs["start_s"] = NOW - elapsed_s
     predictor.predict(jobs, NOW, running)
     runs_s, weights = predictor.sample(jobs, elapsed_s)
-    assert np.average(runs_s, 1, weights) == pytest.approx(jobs["run_s"], abs=0.51)
+    mean_s = np.average(runs_s, 1, weights)
+    deviation_s = np.sqrt(np.average((runs_s - mean_s[:, None]) ** 2, 1, weights))
+    planned_s = mean_s + Likeness().caution * deviation_s * (not running)
+    assert planned_s.clip(max=jobs["limit_s"]) == pytest.approx(jobs["run_s"], abs=0.51)
 
 
 @pytest.mark.parametrize("seed", range(6))
