@@ -98,12 +98,12 @@ def limits_of(jobs: str, tres_text: str, run_minutes: str) -> Limits:
         memory_mib=min(parse_memory_mib(caps["mem"]), MAX_MEMORY_MIB) if "mem" in caps else None,
         gpus=count(caps.get("gres/gpu", "")),
         nodes=count(caps.get("node", "")),
-        tres=_amounts({name: caps[name] for name in caps if name not in _OWN_FIELDS}),
-        run_minutes=_amounts(split_tres(run_minutes)),
+        tres=tres_amounts({name: caps[name] for name in caps if name not in _OWN_FIELDS}),
+        run_minutes=tres_amounts(split_tres(run_minutes)),
     )
 
 
-def _amounts(caps: Mapping[str, str]) -> tuple[tuple[str, int], ...]:
+def tres_amounts(caps: Mapping[str, str]) -> tuple[tuple[str, int], ...]:
     return tuple(
         (name, min(parse_memory_mib(text) if name == "mem" else parse_count(text), MAX_TRES))
         for name, text in sorted(caps.items())

@@ -1,10 +1,10 @@
 """Ask what decides whether a partition takes a user's job."""
 
 from slurm_advisor.cluster.slurm import scontrol
-from slurm_advisor.cluster.slurm.accounting import SACCTMGR, rows_of
+from slurm_advisor.cluster.slurm.accounting import SACCTMGR, rows_of, tres_amounts
 from slurm_advisor.cluster.slurm.runner import Runner, reading
 from slurm_advisor.formats.durations import parse_limit
-from slurm_advisor.formats.tres import parse_count, parse_memory_mib, split_tres
+from slurm_advisor.formats.tres import split_tres
 from slurm_advisor.model.admission import Admission, JobLimits
 from slurm_advisor.model.cluster import Cluster
 
@@ -28,13 +28,8 @@ def read_admission(runner: Runner, cluster: Cluster, user: str) -> Admission:
 def _read_job_limits(runner: Runner) -> dict[str, JobLimits]:
     with reading("sacctmgr"):
         return {
-            name: JobLimits(parse_limit(wall), *map(_bounds, tres))
+            name: JobLimits(
+                parse_limit(wall), *(tres_amounts(split_tres(each.lower())) for each in tres)
+            )
             for name, wall, *tres in rows_of(runner.run(_LIMITS_COMMAND).stdout, 5)
         }
-
-
-def _bounds(text: str) -> tuple[tuple[str, int], ...]:
-    return tuple(
-        (name.lower(), (parse_memory_mib if name == "mem" else parse_count)(amount))
-        for name, amount in split_tres(text).items()
-    )
