@@ -87,13 +87,13 @@ def workload_named(name):
     return gpu_site() if name == "gpu" else subject_named(name).workload
 
 
-def measure(name, runs, settings, age_order, itself):
+def measure(name, seeds, settings, age_order=False, itself=False):
     """Return the ratios, the users hurt, those with 20 jobs, and the 99.9th percentile's delay."""
     workload = workload_named(name)
     suffix = "" if age_order or name in ("ub", *CALIBRATED) else "-fairshare"
     figures, user_waits_s, delays_s = [], [], []
-    for run in range(runs):
-        other = ("slurm", runs + run) if itself else ("advisor", run)
+    for run in seeds:
+        other = ("slurm", len(seeds) + run) if itself else ("advisor", run)
         cases = [(policy, workload.jittered(seed)) for policy, seed in (("slurm", run), other)]
         pair = [run_policy(p + suffix, jittered, settings, lambda _: None) for p, jittered in cases]
         scores = [score(case[1], schedule) for case, schedule in zip(cases, pair, strict=True)]
@@ -111,7 +111,7 @@ def print_gains(names, runs, settings, age_order=False, itself=False):
     print("workload", *MEASURES, "users hurt", "delay, h", "Slurm's mean, s", sep=" | ")
     found = []
     for name in names:
-        found.append(measure(name, runs, settings, age_order, itself))
+        found.append(measure(name, range(runs), settings, age_order, itself))
         ratios, hurt, users, delay_s, wait_s = found[-1]
         rest = f"{hurt} of {users}", f"{delay_s / 3600:.0f}", f"{wait_s:,.0f}"
         print(name, *(f"{ratio:.3f}" for ratio in ratios), *rest, sep=" | ", flush=True)

@@ -17,10 +17,10 @@ class Promise(NamedTuple):
     of_own: float = 1.0  # times its own wait there
     slack_s: float = 300.0  # added to every wait, so that short ones tell little
     short_waits: float = 0.8  # the power by which a user whom Slurm serves quickly weighs more
-    least_served: float = 0.5  # the floor of that ratio
-    fair_part: float = 0.7  # a user is losing whose waits are over this part of the shadow's
+    least_served: float = 0.25  # the floor of that ratio
+    fair_part: float = 0.8  # a user is losing whose waits are over this part of the shadow's
     losing: float = 1.3  # the power by which they then weigh more
-    least_losing: float = 0.5
+    least_losing: float = 0.8
     most_losing: float = 10.0
     runs_a_bound: float = 2.0  # how often the shadow advances
     lag_bounds: float = 6.0  # how far back it may start again

@@ -80,7 +80,7 @@ def test_explain_and_advice_go_by_the_configured_predictor(name):
     past = History.of([Run("", "ann", 0, 0, NOW - 9999, 900, limit_s=HOUR, cpus=4)] * 20)
     queue, settings = busy_node(waiting(1), waiting(2, "bob")), OrderSettings(predictor=name)
     predicted_s = ask(queue, history=past, predictor=name, evaluations=0).jobs[0].predicted_run_s
-    run_s, caution_s = HOUR if name == "limit" else 900, 225 * (name == "learned")
+    run_s, caution_s = HOUR if name == "limit" else 900, 175 * (name == "learned")
     assert predicted_s == pytest.approx(run_s + caution_s, abs=30)
     estimate = explain(queue, past, "2", settings=Settings(order=settings)).estimate
     assert estimate.start_s - NOW == pytest.approx(600 + run_s, abs=330)

@@ -28,12 +28,12 @@ class Likeness(NamedTuple):
     other_number: float = 0.6  # a name that differs only in its digits
     other_limit: float = 0.04
     other_size: float = 0.3
-    limit: float = 0.15  # the weight of the limit itself
+    limit: float = 0.1  # the weight of the limit itself
     # A run this long counts half, and shorter ones less: they are cheap to fake.
     evidence_s: float = 120.0
     # Standard deviations added to a pending job's mean: an overrun spoils the plans behind it.
     caution: float = 0.4
-    briefest_s: float = 60.0  # shorter runs are no more urgent
+    briefest_s: float = 30.0  # shorter runs are no more urgent
 
 
 class Learned(Predictor):
