@@ -23,7 +23,7 @@ from tests.support.recording import DUMP, SNAPSHOT
 REPLAYS = 30  # jittered, since one job's start can change all that follow
 MOST_ERROR, MOST_GROUP_ERROR = 0.05, 0.15
 LEAST_GAIN, MOST_GAIN_ERROR = 0.25, 0.05
-_MOST_END_LAG_S = 5
+_MOST_LAG_S = 5
 _HURT_JOBS, _HURT_FACTOR, _HURT_S = 20, 1.25, 600
 _ALL = "all jobs"
 
@@ -96,9 +96,9 @@ def _lag(runs):
         figures = f"{len(run.jobs):6,}{run.waits_s.mean():11,.0f}{run.facts['mean_late_s']:16.1f}"
         daemon = ", ".join(f"{k} {v:,.0f}" for k, v in run.facts.get("daemon", {}).items())
         print(f"{run.folder.name:20}{figures}{run.facts['end_lag_s']:13.1f}  {daemon}")
-    lag_s = max(run.facts["end_lag_s"] for run in runs)
-    kept_up = f"Slurm took up to {lag_s:.1f} s over a job's end; at most {_MOST_END_LAG_S}"
-    return {f"{kept_up}, or else lower --speed": lag_s <= _MOST_END_LAG_S}
+    lag_s = max(run.facts[key] for run in runs for key in ("end_lag_s", "mean_late_s"))
+    kept_up = f"ends and submissions lagged by up to {lag_s:.1f} s; at most {_MOST_LAG_S}"
+    return {f"{kept_up}, or else lower --at-once or --speed": lag_s <= _MOST_LAG_S}
 
 
 def _model(runs, all_repeats):
