@@ -30,8 +30,8 @@ class Watched(SlurmModel):
 
     def __init__(self, workload, scheduler):
         super().__init__(workload, scheduler)
-        timing = self._controller.timing._replace(poll_s=ASK_AFTER_S)
-        self._controller = self._controller._replace(timing=timing)
+        timing = self.controller.timing._replace(poll_s=ASK_AFTER_S)
+        self.controller = self.controller._replace(timing=timing)
 
     def questions(self, chosen):
         """Yield the job, the queue and its row there, for each of `chosen` that waits."""
@@ -55,7 +55,7 @@ def watched(path, policy):
     scheduler = site_scheduler(workload)
     scheduler = scheduler if policy == "slurm" else with_fair_share(scheduler)
     model = Watched(workload, scheduler)
-    model.view = QueueView(model.state, workload, scheduler, Settings())
+    model.view = QueueView(model.state, workload, scheduler, Settings(), model.outages)
     return model
 
 

@@ -18,6 +18,7 @@ REQUEST_COLUMNS = (
 _UNKNOWN_PARTITION = "name a partition that the cluster lacks, and may run in any"
 _NO_CONSTRAINT = "have a constraint or a GPU type that too few nodes meet, and run without it"
 _OTHER_PARTITION = "do not fit their partition, and may run in any"
+_UNEVEN_GPUS = "had more GPUs on some of their nodes than on others, and run with fewer"
 _ONLY_DYNAMIC = (
     "partition {} has only dynamic nodes, which a snapshot lists and slurm.conf does not"
 )
@@ -58,11 +59,14 @@ class Fitter:
             return Fit(self._builder.site(request, named), "", refusal=refusal)
         assumed = (_UNKNOWN_PARTITION,) if used and not named else ()
         own, loose = named or self._anywhere, replace(request, constraint="", gpu_type="")
+        # An exclusive job gets whatever GPUs its nodes have.
+        even = replace(loose, gpus=loose.gpus - loose.gpus % loose.nodes)
         for asked, partitions, also in (
             (request, own, ()),
             (loose, own, (_NO_CONSTRAINT,)),
             (request, self._anywhere, (_OTHER_PARTITION,)),
             (loose, self._anywhere, (_NO_CONSTRAINT, _OTHER_PARTITION)),
+            (even, own, (_UNEVEN_GPUS,)),
         ):
             candidates = self._builder.site(asked, partitions)
             if candidates.fits:

@@ -60,6 +60,7 @@ def test_a_skipped_job_has_its_reason(run, why):
         (job(0, 10, 8, constraint="old"), "constraint"),
         (job(0, 10, partition="gone"), "the cluster lacks"),
         (job(0, 10, 8, partition="quick"), "do not fit their partition"),
+        (job(0, 10, 2, nodes=2, gpus=1), "more GPUs on some of their nodes"),
         (job(0, 10, limit_s=5), "cut"),
         (job(0, 10, limit_s=UNKNOWN), "no time limit"),
         (job(0, 10, state="REQUEUED"), "requeue"),
