@@ -11,7 +11,7 @@ from slurm_advisor.formats.source import read_text
 
 MAX_BYTES = 64 << 20
 MAX_INCLUDES = 1000
-_BEFORE_COMMENT = re.compile(r"(?:[^\\#]++|\\.?)*+")
+_BEFORE_COMMENT = re.compile(r"(?>(?:[^\\#]++|\\.?)*)")
 _ESCAPE = re.compile(r"\\(.)")
 _INCLUDE = re.compile(r"include\s+(.+)", re.IGNORECASE)
 # Spaces may follow "=", so `Features= Weight=2` gives the feature "Weight=2", as it does in Slurm.

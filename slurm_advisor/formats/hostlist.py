@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 MAX_HOSTS = 1_000_000
 _NO_HOSTS = {"", "(null)", "None", "None assigned", "N/A", "n/a"}
-_ENTRY = re.compile(r"(?:[^\[\],\s]|\[[^\[\]]*\])++")
+_ENTRY = re.compile(r"(?>(?:[^\[\],\s]|\[[^\[\]]*\])+)")
 _BRACKETS = re.compile(r"\[([^\]]*)\]")
 _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 

@@ -28,7 +28,8 @@ _SHAPES = {
 }
 # These hold commas, which matters where the comma is also the delimiter. No resource comes twice.
 _TRES = r"(?:(?P<{0}>[\w/:.-]+=)[\w.:-]*(?:,(?!(?P={0})|billing=)[\w/:.-]+=[\w.:-]*)*)?"
-_HOSTS = r"None assigned|(?:[\w.-]|\[[\d,-]*\])*+(?:,(?:[\w.-]|\[[\d,-]*\])++)*?"
+# Atomic groups, since Python before 3.11.5 gets a possessive repeat of a group wrong.
+_HOSTS = r"None assigned|(?>(?:[\w.-]|\[[\d,-]*\])*)(?:,(?>(?:[\w.-]|\[[\d,-]*\])+))*?"
 
 
 class RowSplitter:
@@ -133,4 +134,4 @@ class RowSplitter:
             return ""
         if key in _SHAPES:
             return f" *+(?:{_SHAPES[key]}) *+"
-        return rf"(?:(?!{re.escape(self.delimiter)})[^\n])*+"
+        return rf"(?>(?:(?!{re.escape(self.delimiter)})[^\n])*)"

@@ -31,7 +31,7 @@ _HEAD_LINES = 50
 _MAX_SAMPLE_CHARS = 20_000
 _MARKS = re.compile(r"[^\w\"%+ ]+")
 # Above it may stand sacct's warnings, a prompt or a code fence.
-_JSON = re.compile(r'\s*+(?:(?:sacct: |[$#]|//|```).*\n\s*+)*+\{\s*"')
+_JSON = re.compile(r'\s*+(?>(?:(?:sacct: |[$#]|//|```).*\n\s*+)*)\{\s*"')
 _USUAL_DELIMITERS = ("|", "\t", ";", ",")
 
 
