@@ -30,6 +30,7 @@ _LISTS = {
     "switches": model.Switch,
     "outages": model.Outage,
 }
+_NO_LIMITS = {"none", "associations", "qos", "wckeys", "nojobs", "nosteps", "0", "1"}
 _HOSTS = BeforeValidator(lambda value: expand(value) if isinstance(value, str) else value)
 _PAIRS = BeforeValidator(lambda value: list(value.items()) if isinstance(value, dict) else value)
 _TEXT = BeforeValidator(lambda value: str(value) if type(value) is int else value)
@@ -57,6 +58,8 @@ def parse_cluster_toml(text: str) -> model.Cluster:
             **lists,
         )
         _check(cluster)
+        if not scheduler_from_config(config).enforces_limits:
+            _check_enforcement(config)
     except ValueError as error:
         raise InputError(str(error)) from None
     return cluster
@@ -95,6 +98,14 @@ def _check_slurm_key(key: str) -> None:
         near = get_close_matches(key[:100], [*WEIGHTS, *PERIODS, "SchedulerParameters"], n=1)
         hint = f"did you mean {near[0]!r}?" if near else "it is no scheduling key of slurm.conf"
         raise InputError(f"slurm_conf: unknown key {key[:60]!r}; {hint}")
+
+
+def _check_enforcement(config: dict[str, str]) -> None:
+    """A mistyped word would silently switch off every limit."""
+    for key, value in config.items():
+        is_unknown = not set(value.lower().replace(",", " ").split()) <= _NO_LIMITS
+        if key.lower() == "accountingstorageenforce" and is_unknown:
+            raise ValueError(f"{key}: Slurm does not know {value[:60]!r}; did you mean limits?")
 
 
 def _nodes(groups: list[model.Node], out_of_service: tuple[str, ...]) -> tuple[model.Node, ...]:

@@ -76,6 +76,7 @@ def test_an_edit_in_slurms_words_reaches_the_model(site, tmp_path):
         ("jobs = 3", "jobs = -1", "per_user.jobs: should be from 0"),
         ("[[outages]]", "[[outage]]", "unknown key 'outage'; did you mean 'outages'?"),
         ("format =", "fromat =", "unknown key 'fromat'"),
+        ('Age = "2000"', 'Age = "2000"\nAccountingStorageEnforce = "limit"', "not know 'limit'"),
         (
             "WeightAge",
             "WeightAeg",
