@@ -52,8 +52,16 @@ def book_earliest(
     timeline: Timeline, plan: BackfillPlan, jobs: Table, index: int, now_s: int
 ) -> int:
     """Book a job's predicted run where it first fits, and return its start."""
+    return book_from(timeline, plan, jobs, index, now_s, now_s)
+
+
+@leaf
+def book_from(
+    timeline: Timeline, plan: BackfillPlan, jobs: Table, index: int, now_s: int, from_s: int
+) -> int:
+    """As `book_earliest`, but not before `from_s`."""
     job = jobs[index]
-    start_s, first, end = find_start(timeline, job, now_s, variable(NEVER - 1), job.run_s)
+    start_s, first, end = find_start(timeline, job, from_s, variable(NEVER - 1), job.run_s)
     slot = open_slot(plan, index, start_s, job.run_s, now_s)
     if start_s < NEVER:
         pick_shares(timeline, plan, slot, job, first, end)

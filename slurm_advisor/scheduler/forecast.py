@@ -13,12 +13,11 @@ from slurm_advisor.scheduler.backfill_plan import (
     BackfillPlan,
     apply_slot,
     book_earliest,
+    book_from,
     make_plan,
     open_slot,
-    pick_shares,
     unbook,
 )
-from slurm_advisor.scheduler.fit import find_start
 from slurm_advisor.scheduler.line import Line, make_line, places_of
 from slurm_advisor.scheduler.passes import backfill_pass
 from slurm_advisor.scheduler.sorting import filled
@@ -94,12 +93,8 @@ def _book_later(
     timeline: Timeline, plan: BackfillPlan, jobs: Table, index: int, now_s: int, from_s: int
 ) -> int:
     """Book a job that Slurm's pass has not started. If it has room now, not before `from_s`."""
-    if book_earliest(timeline, plan, jobs, index, now_s) == now_s < from_s:
+    start_s = book_earliest(timeline, plan, jobs, index, now_s)
+    if start_s == now_s < from_s:
         unbook(timeline, plan, plan.size[0] - 1)
-        job = jobs[index]
-        start_s, first, end = find_start(timeline, job, from_s, variable(NEVER - 1), job.run_s)
-        slot = open_slot(plan, index, start_s, job.run_s, now_s)
-        if start_s < NEVER:
-            pick_shares(timeline, plan, slot, job, first, end)
-            apply_slot(timeline, plan.shares, slot, variable(-1))
-    return int(plan.slots[plan.size[0] - 1].start_s)
+        return book_from(timeline, plan, jobs, index, now_s, from_s)
+    return start_s
