@@ -49,16 +49,17 @@ def parse_cluster_toml(text: str) -> model.Cluster:
     lists: dict[str, Any] = {key: tuple(keys.get(key, ())) for key in _LISTS}
     try:
         lists["nodes"] = _nodes(lists["nodes"], keys.get("out_of_service", ()))
+        configured = scheduler_from_config(config)
         cluster = model.Cluster(
             keys.get("name", "cluster"),
-            scheduler=replace(scheduler_from_config(config), **overrides),
+            scheduler=replace(configured, **overrides),
             slurm_version=keys.get("slurm_version", ""),
             config=tuple(config.items()),
             usage_s=keys.get("usage_s"),
             **lists,
         )
         _check(cluster)
-        if not scheduler_from_config(config).enforces_limits:
+        if not configured.enforces_limits:
             _check_enforcement(config)
     except ValueError as error:
         raise InputError(str(error)) from None
