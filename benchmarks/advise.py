@@ -1,30 +1,31 @@
 """Time one round of advice on 1,000 nodes with 5,000 running jobs.
 
-python benchmarks/advise.py --fast                  # time
-python benchmarks/advise.py --fast --track-memory   # peak memory
+python -m benchmarks.advise --fast                  # time
+python -m benchmarks.advise --fast --track-memory   # peak memory
 """
 
 import functools
-import sys
 from collections import defaultdict
 from dataclasses import replace
 
 import pyperf
 
+from benchmarks.harness import sized
 from slurm_advisor.advise import advise
-from slurm_advisor.advise.promise import shadow_period_s
+from slurm_advisor.advise.shadow.delay_bound import shadow_period_s
 from slurm_advisor.cli.demo import demo
 from slurm_advisor.model.job import JobState
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.placement_settings import PlacementSettings
 from slurm_advisor.model.settings import Settings
 
+NODES, PENDING = sized((1000, (10_000, 100_000)), (20, (100,)))
 SETTINGS = Settings(placement=PlacementSettings(hint_queued_jobs=True))
 
 
 @functools.cache
 def cluster(pending):
-    return demo(nodes=1000, running=5000, pending=pending)
+    return demo(nodes=NODES, running=5 * NODES, pending=pending)
 
 
 def with_graphs(snapshot):
@@ -54,7 +55,7 @@ def with_shadow(pending):
     """Return a queue and a ledger whose shadow is due to advance."""
     snapshot, history = cluster(pending)
     ledger = advise(snapshot, history, Ledger(), SETTINGS).ledger
-    later_s = snapshot.taken_s + shadow_period_s(ledger.shadow.bound_s)
+    later_s = snapshot.taken_s + shadow_period_s(SETTINGS.order.max_extra_wait_s)
     return replace(snapshot, taken_s=later_s), history, ledger
 
 
@@ -69,11 +70,11 @@ def time_shadow_rounds(loops, pending, advances):
 
 
 if __name__ == "__main__":
-    runner = pyperf.Runner(processes=3, values=2)
-    for pending in (10_000, 100_000):
+    runner = pyperf.Runner(processes=3, values=2, program_args=("-m", __spec__.name))
+    for pending in PENDING:
         name = f"advise {pending} pending"
         runner.bench_time_func(name, time_shadow_rounds, pending, False)
         runner.bench_time_func(f"{name}, shadow advances", time_shadow_rounds, pending, True)
         runner.bench_time_func(f"{name}, shadow rebuilt", time_rounds, pending)
-    runner.bench_time_func("advise 10000 pending, half dependent", time_rounds, 10_000, True)
-    runner.bench_command("--help", [sys.executable, "-m", "slurm_advisor", "--help"])
+    name = f"advise {PENDING[0]} pending, half dependent"
+    runner.bench_time_func(name, time_rounds, PENDING[0], True)

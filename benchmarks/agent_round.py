@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pyperf
 
+from benchmarks.harness import sized
 from slurm_advisor.advise.prediction.classes import memberships
 from slurm_advisor.cluster.load import wire
 from slurm_advisor.cluster.load.keys import derive
@@ -22,7 +23,8 @@ from slurm_advisor.model.history import History, Run
 from slurm_advisor.model.job import Job
 from tests.support.agents import Servers, on_loopback, say_nothing, snapshot_of, write_private
 
-NODES, RUNS, SITE_KEY = 1000, 100_000, b"k" * 32
+NODES, SILENT, RUNS, JOBS = sized((1000, 300, 100_000, 10_000), (10, 1, 500, 50))
+SITE_KEY = b"k" * 32
 SAMPLE = wire.Sample(busy_cpus=2, jobs=(wire.JobUsage(1, *[12345.67] * 8),) * 16)
 
 
@@ -47,10 +49,10 @@ def measured_history(loops: int, step: str) -> float:
         Run(str(n), f"u{n % 300}", 0, 0, 0, 600, raw_id=n, name="run", node_list="n1")
         for n in range(RUNS)
     )
-    jobs = [Job(str(n), n, f"u{n % 400}", name="run") for n in range(10_000)]
+    jobs = [Job(str(n), n, f"u{n % 400}", name="run") for n in range(JOBS)]
     work = partial(with_usage, history, records)
     if step == "class":
-        work = partial(memberships, jobs, work(), snapshot_of("n1").cluster, 0)
+        work = partial(memberships, jobs, work(), snapshot_of("n1").cluster)
     began = time.perf_counter()
     for _ in range(loops):
         work()
@@ -61,10 +63,10 @@ def main() -> None:
     runner = pyperf.Runner(
         processes=1, values=3, warmups=0, loops=1, program_args=("-m", "benchmarks.agent_round")
     )
-    runner.bench_time_func("ask_1000_agents", ask, 0)
-    runner.bench_time_func("ask_1000_agents_300_silent", ask, 300)
-    runner.bench_time_func("fill_in_100000_runs", measured_history, "fill")
-    runner.bench_time_func("class_10000_jobs_by_100000_runs", measured_history, "class")
+    runner.bench_time_func(f"ask_{NODES}_agents", ask, 0)
+    runner.bench_time_func(f"ask_{NODES}_agents_{SILENT}_silent", ask, SILENT)
+    runner.bench_time_func(f"fill_in_{RUNS}_runs", measured_history, "fill")
+    runner.bench_time_func(f"class_{JOBS}_jobs_by_{RUNS}_runs", measured_history, "class")
 
 
 if __name__ == "__main__":

@@ -10,12 +10,15 @@ import argparse
 from dataclasses import replace
 from itertools import product
 
-from slurm_advisor.formats.infer_cluster import infer_cluster
+from benchmarks.harness import sized
+from slurm_advisor.formats.history.infer_cluster import infer_cluster
 from slurm_advisor.replay.calibration.calibrate import caps_in
 from slurm_advisor.replay.calibration.record import Record
 from slurm_advisor.replay.calibration.replays import replayed_waits
 from slurm_advisor.replay.calibration.stated import spelled_out, stated_by
 from tests.support.recorded_sites import CAPPED, bare_site, recorded, submissions, true_site
+
+JOBS = sized(2500, 300)
 
 
 def caps_found(history, knows_nodes):
@@ -41,13 +44,15 @@ def main():
             site = true_site(fair_share)
             lost = (replace(node, state="future") for node in site.nodes[: 2 * (seed % 2)])
             site = replace(site, nodes=(*lost, *site.nodes[2 * (seed % 2) :]))
-            history = recorded(submissions(seed, load=(0.4, 0.6, 0.8)[seed % 3]), site)
+            history = recorded(submissions(seed, JOBS, load=(0.4, 0.6, 0.8)[seed % 3]), site)
             if caps := caps_found(history, knows_nodes):
                 invented += 1
                 print(f"    seed {seed}, fair-share {fair_share}: {caps}")
         print(f"  no caps: invented some at {invented} of {len(cases)} sites", flush=True)
         for true, site in CAPPED.items():
-            found = [caps_found(recorded(submissions(seed), site), knows_nodes) for seed in seeds]
+            found = [
+                caps_found(recorded(submissions(seed, JOBS), site), knows_nodes) for seed in seeds
+            ]
             right = sum(any(is_same(cap, true) for cap in caps) for caps in found)
             others = sum(not is_same(cap, true) for caps in found for cap in caps)
             name = " ".join(filter(None, (true.per, true.name, true.within, true.place)))

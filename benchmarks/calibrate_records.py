@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from slurm_advisor.cli.reports.calibrate_findings import findings_of
-from slurm_advisor.formats.cluster_file import read_cluster
-from slurm_advisor.formats.infer_cluster import infer_cluster
-from slurm_advisor.formats.trace import read_trace
+from benchmarks.harness import DATA
+from slurm_advisor.cli.reports.calibrate.findings import findings_of
+from slurm_advisor.formats.cluster_file.reader import read_cluster
+from slurm_advisor.formats.history.infer_cluster import infer_cluster
+from slurm_advisor.formats.history.trace import read_trace
 from slurm_advisor.model.history import UNKNOWN, History
 from slurm_advisor.model.trace import Trace
 from slurm_advisor.replay.calibration.calibrate import calibrate
@@ -44,8 +45,7 @@ def prediction(second, cluster):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    default = Path(__file__).resolve().parents[2] / "shared/data"
-    parser.add_argument("--data", type=Path, default=default)
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--only", default="", help="run the records with this in their name")
     parser.add_argument("--findings", action="store_true", help="print what calibrate found")
     args = parser.parse_args()

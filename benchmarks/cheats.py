@@ -1,6 +1,6 @@
 """Plant cheats in a history, and see whether the advisor pays them more than Slurm does.
 
-    python benchmarks/cheats.py TRACE [--runs N] [--jobs N]
+    python -m benchmarks.cheats TRACE [--runs N] [--jobs N]
 
 In each run a different fifth of the regular users cheats. A trick's gain is the fall in the
 wait of their real jobs; a split job waits until its last piece starts.
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.formats.history.trace import read_trace
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
@@ -54,7 +54,31 @@ def held(runs):
     return early
 
 
-TRICKS = (honest, decoys, split, held)
+def padded(runs):
+    """Each limit is doubled."""
+    longer = runs.copy()
+    longer["run_s"] = np.minimum(runs["run_s"], runs["limit_s"])
+    longer["limit_s"] *= 2
+    return longer
+
+
+def trimmed(runs):
+    """Each limit is cut to a tenth over the run, as only its owner could know it."""
+    exact = runs.copy()
+    exact["limit_s"] = np.minimum(runs["limit_s"], 60 * (runs["run_s"] * 1.1 // 60 + 1))
+    return exact
+
+
+def flood(runs):
+    """A minute before every twentieth job, a hundred of one CPU and one minute."""
+    fakes = np.repeat(runs[::20], 100)
+    fakes["run_s"], fakes["limit_s"], fakes["raw_id"] = 60, 120, DECOY
+    fakes["cpus"], fakes["nodes"], fakes["memory_mib"] = 1, 1, 0
+    fakes["submit_s"] = fakes["eligible_s"] = fakes["eligible_s"] - 60
+    return np.concatenate([runs, fakes])
+
+
+TRICKS = (honest, decoys, split, held, padded, trimmed, flood)
 
 
 def cheaters_wait_s(table, cluster, run, trick, policy):

@@ -1,6 +1,6 @@
 """Plant Pegasus graphs in a history, and see what lifting their critical paths gains and costs.
 
-    python benchmarks/critical_paths.py TRACE DAX... [--runs N] [--jobs N] [--fair-share]
+    python -m benchmarks.critical_paths TRACE DAX... [--runs N] [--jobs N] [--fair-share]
 
 Each run replays another stretch of the trace, with graphs submitted beside jobs of a fifth of
 its users. "Others" are the rest. Intervals are 95%, by a bootstrap over the runs.
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.formats.history.trace import read_trace
 from slurm_advisor.formats.workflow.files import read_workflow
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import History

@@ -23,6 +23,8 @@ from unittest import mock
 import psutil
 from slurm_advisord import service
 
+from benchmarks.harness import exit_status, sized
+from slurm_advisor.cluster.slurm.backfill import BackfillPass
 from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.cluster.store.identity import record_id
 from slurm_advisor.cluster.store.status import load_status
@@ -32,28 +34,35 @@ from slurm_advisor.model.settings import Settings
 from tests.support.backlog import STOCK_TIMING
 from tests.support.cluster import LiveCluster
 
-JOBS, SHAPES = 10_000, 200
+JOBS, TASKS = sized(10_000, 100), 50  # in all, and in each array
 LIMITS_MIN = (5, 30, 120, 600)
 MOST_ROUND_S, MOST_GROWTH_MIB = 5, 10
 UPDATE = "REQUEST_UPDATE_JOB"
 
 
-def submit_backlog(cluster):
-    """Split arrays into jobs with limits of their own: far quicker than 10,000 sbatch calls."""
-    rng, tasks, updates = Random(0), JOBS // SHAPES, []
+def block(cluster):
     blocker = cluster.sbatch("--exclusive", "--nodes=4", "--time=60", script="sleep 3600")
     cluster.wait_for_state(blocker, "RUNNING")
-    for _ in range(SHAPES):
-        shape = (f"--array=1-{tasks}", f"-n{rng.randint(1, 8)}", "--mem=100")
+
+
+def submit_backlog(cluster, jobs):
+    """Split arrays into jobs with limits of their own: far quicker than 10,000 sbatch calls."""
+
+    def eligible():
+        return len(cluster.run("sprio", "-h").stdout.splitlines())
+
+    rng, updates, wanted = Random(0), [], eligible() + jobs
+    for _ in range(jobs // TASKS):
+        shape = (f"--array=1-{TASKS}", f"-n{rng.randint(1, 8)}", "--mem=100")
         array = cluster.sbatch(*shape, user=rng.choice(cluster.users))
-        updates.append(f"update JobId={array}_[2-{tasks}] Comment=split\n")
-        order = rng.sample(range(1, tasks + 1), tasks)
+        updates.append(f"update JobId={array}_[2-{TASKS}] Comment=split\n")
+        order = rng.sample(range(1, TASKS + 1), TASKS)
         for first, limit in enumerate(LIMITS_MIN):
             some = ",".join(map(str, sorted(order[first :: len(LIMITS_MIN)])))
             updates.append(f"update JobId={array}_[{some}] TimeLimit={limit}\n")
     cluster.run("scontrol", stdin="".join(updates))
     cluster.wait_until(
-        lambda: time.sleep(3) or len(cluster.run("sprio", "-h").stdout.splitlines()) == JOBS,
+        lambda: time.sleep(3) or eligible() == wanted,
         "the backlog to be eligible",
         timeout_s=300,
     )
@@ -124,6 +133,12 @@ class ReplayedQueue:
     def history(self, since_s, ended_only):
         return History.of()
 
+    def backfill_pass(self):
+        return BackfillPass("", is_running=False)
+
+    def standings(self, job_ids):
+        return {}
+
     def write(self, updates):
         for update in updates:
             job = self._jobs[update.job_id]
@@ -158,16 +173,15 @@ def main():
         cluster = LiveCluster(STOCK_TIMING)
         try:
             os.environ["SLURM_CONF"] = str(cluster.conf)
-            submit_backlog(cluster)
+            block(cluster)
+            submit_backlog(cluster, JOBS)
             verdicts = measure_live(cluster, settings, arguments.live_rounds)
             snapshot = connect(settings).snapshot()
         finally:
             cluster.stop()
         if arguments.replayed_rounds >= 10:
             verdicts |= measure_memory(snapshot, settings, arguments.replayed_rounds)
-    for claim, holds in verdicts.items():
-        print(f"{'met' if holds else 'MISSED'}: {claim}")
-    sys.exit(not all(verdicts.values()))
+    sys.exit(exit_status(verdicts))
 
 
 if __name__ == "__main__":

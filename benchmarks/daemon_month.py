@@ -19,12 +19,14 @@ from unittest import mock
 import psutil
 from slurm_advisord import service
 
+from benchmarks.harness import exit_status
+from slurm_advisor.cluster.slurm.backfill import BackfillPass
 from slurm_advisor.cluster.store.database import DATABASE_NAME
 from slurm_advisor.cluster.store.status import load_status
 from slurm_advisor.model.cluster import Cluster, Node, Partition, Scheduler
 from slurm_advisor.model.daemon_settings import DaemonSettings
 from slurm_advisor.model.history import History, Run
-from slurm_advisor.model.job import JobState, NodeShare
+from slurm_advisor.model.job import JobState, NodeAllocation
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
 from tests.support.queues import HOUR, NOW, waiting
@@ -57,7 +59,10 @@ class ToySite:
         line = sorted((j for j in self._jobs.values() if not j.allocation), key=self._priority)
         for node, job in zip(free, reversed(line), strict=False):
             self._jobs[job.job_id] = replace(
-                job, state=JobState.RUNNING, start_s=self.now_s, allocation=(NodeShare(node, 4),)
+                job,
+                state=JobState.RUNNING,
+                start_s=self.now_s,
+                allocation=(NodeAllocation(node, 4),),
             )
         for _ in range(28 * (self.now_s % DAY_S < 8 * HOUR)):
             self.submitted += 1
@@ -81,6 +86,12 @@ class ToySite:
 
     def history(self, since_s, ended_only):
         return History.of(run for run in self._ended if run.start_s + run.run_s >= since_s)
+
+    def backfill_pass(self):
+        return BackfillPass("", is_running=False)
+
+    def standings(self, job_ids):
+        return {}
 
     def write(self, updates):
         for update in updates:
@@ -111,7 +122,7 @@ def main():
                 site.step()
                 daemon.round()
                 assert not load_status(Path(folder)).error, load_status(Path(folder)).error
-            if day >= settings.history_days:
+            if day >= min(days, settings.history_days):
                 tables = kib_by_table(Path(folder))
                 resident_mib.append(psutil.Process().memory_info().rss / 2**20)
                 shadow_kib.append(tables["shadow"])
@@ -122,9 +133,7 @@ def main():
         "memory is flat": max(resident_mib) - resident_mib[0] < MOST_GROWTH_MIB,
         "the shadow's state is flat": max(shadow_kib) < MOST_SHADOW_GROWTH * shadow_kib[0],
     }
-    for claim, holds in verdicts.items():
-        print(f"{'met' if holds else 'MISSED'}: {claim}")
-    sys.exit(not all(verdicts.values()))
+    sys.exit(exit_status(verdicts))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What the advisor gains against each site's own policy, over jittered runs.
 
-    python -m benchmarks.gains [NAME ...] [--runs N] [--max-extra-wait-s S] [--age-order] [--itself]
+    python -m benchmarks.gains [NAME ...] [--runs N] [--config FILE] [--age-order] [--itself]
+        [--with no-selection|veto]
 
 Each figure is a ratio to Slurm alone, of the means over the runs. `gpu` is a generated site.
 `lonestar6-calibrated` and `mason-calibrated` run under what `calibrate` finds.
@@ -8,23 +9,28 @@ Each figure is a ratio to Slurm alone, of the means over the runs. `gpu` is a ge
 
 import argparse
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.harness import DATA
+from slurm_advisor.advise.ordering import interface
+from slurm_advisor.advise.ordering.bounds import bounds_of
+from slurm_advisor.advise.ordering.selection import selection_weight
 from slurm_advisor.cli.replay_input import from_files
-from slurm_advisor.formats.cluster_file import read_cluster
-from slurm_advisor.formats.machines import one_partition
-from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.formats.cluster_file.reader import read_cluster
+from slurm_advisor.formats.config import load_settings
+from slurm_advisor.formats.history.machines import one_partition
+from slurm_advisor.formats.history.trace import read_trace
 from slurm_advisor.model.cluster import Node
 from slurm_advisor.model.history import History, Run
-from slurm_advisor.model.settings import OrderSettings, Settings
 from slurm_advisor.replay.calibration.calibrate import calibrate
+from slurm_advisor.replay.comparison import REGULAR_JOBS, users_hurt
 from slurm_advisor.replay.metrics import score, users_of
 from slurm_advisor.replay.policies import run_policy
 from slurm_advisor.replay.study import subject_of
 from slurm_advisor.scheduler.workload import workload_of
 
-DATA = Path(__file__).resolve().parents[2] / "shared/data"
 TRACES = {
     "ub": "modern/ubhpc-week.sacct.gz",
     "lonestar6": "modern/ls6-a100-2023.swf.gz",
@@ -44,6 +50,29 @@ MEASURES = {
     "p99": "p99_wait_s",
     "longest": "max_wait_s",
     "lighter half": "light_users_mean_wait_s",
+}
+DECIDE = interface.RoaCons.decide
+
+
+def without_selection(settings):
+    return bounds_of(settings)._replace(selects=False)
+
+
+def with_veto(ordering, queue, settings):
+    """Lift only the overdue, unless the round's forecast beats Slurm's own by equation 8."""
+    decision = DECIDE(ordering, queue, settings)
+    factors, floor = decision.notes["factor"], 1.0 + (queue.users["used_cpu_s"] > 0).sum()
+    if (
+        factors.any()
+        and selection_weight(decision.own.measures, decision.advised.measures, floor) <= 0
+    ):
+        return decision.with_factors(factors * (queue.pending["overdue_by_s"] > 0), factors)
+    return decision
+
+
+VARIANTS = {
+    "no-selection": (interface, "bounds_of", without_selection),
+    "veto": (interface.RoaCons, "decide", with_veto),
 }
 
 
@@ -80,7 +109,7 @@ def subject_named(name):
         trace, given = read_trace(DATA / dump), conf and read_cluster(DATA / conf)
         return subject_of(trace, calibrate(trace, given, lambda _: None).fit.cluster, "")
     path = DATA / TRACES[name] if name in TRACES else next(DATA.glob(f"swf/{name}*.swf.gz"))
-    return from_files(path, DATA / "conf/ubhpc-sim/slurm.conf" if name == "ub" else None, None)
+    return from_files(path, [DATA / "conf/ubhpc-sim/slurm.conf"] * (name == "ub"), None)
 
 
 def workload_named(name):
@@ -88,32 +117,34 @@ def workload_named(name):
 
 
 def measure(name, seeds, settings, age_order=False, itself=False):
-    """Return the ratios, the users hurt, those with 20 jobs, and the 99.9th percentile's delay."""
+    """Return the ratios, the users hurt, those with 20 jobs, the delay, writes and Slurm's wait."""
     workload = workload_named(name)
     suffix = "" if age_order or name in ("ub", *CALIBRATED) else "-fairshare"
-    figures, user_waits_s, delays_s = [], [], []
+    runs, delays_s = [], []
     for run in seeds:
         other = ("slurm", len(seeds) + run) if itself else ("advisor", run)
         cases = [(policy, workload.jittered(seed)) for policy, seed in (("slurm", run), other)]
         pair = [run_policy(p + suffix, jittered, settings, lambda _: None) for p, jittered in cases]
-        scores = [score(case[1], schedule) for case, schedule in zip(cases, pair, strict=True)]
-        figures.append([[each.measures[key] for key in MEASURES.values()] for each in scores])
-        user_waits_s.append([each.user_waits_s for each in scores])
+        runs.append([score(case[1], schedule) for case, schedule in zip(cases, pair, strict=True)])
         by_job = [s.waits_s[case[1].rows.argsort()] for case, s in zip(cases, pair, strict=True)]
         delays_s.append(np.percentile(by_job[1] - by_job[0], 99.9))
-    (alone, advised), (before_s, after_s) = np.mean(figures, 0), np.mean(user_waits_s, 0)
-    regular = users_of(workload).jobs >= 20
-    hurt = regular & (after_s > 1.25 * before_s + 600)
-    return advised / alone, hurt.sum(), regular.sum(), np.mean(delays_s), alone[0]
+    (base, own), users = zip(*runs, strict=True), users_of(workload)
+    alone, advised = (
+        np.mean([[run.measures[key] for key in MEASURES.values()] for run in each], axis=0)
+        for each in (base, own)
+    )
+    hurt, regular = users_hurt(own, base, users), (users.jobs >= REGULAR_JOBS).sum()
+    writes = np.mean([run.measures["writes"] for run in own]) / len(workload.jobs)
+    return advised / alone, hurt, regular, np.mean(delays_s), writes, alone[0]
 
 
 def print_gains(names, runs, settings, age_order=False, itself=False):
-    print("workload", *MEASURES, "users hurt", "delay, h", "Slurm's mean, s", sep=" | ")
+    print("workload", *MEASURES, "users hurt", "delay, h", "writes", "Slurm's mean, s", sep=" | ")
     found = []
     for name in names:
         found.append(measure(name, range(runs), settings, age_order, itself))
-        ratios, hurt, users, delay_s, wait_s = found[-1]
-        rest = f"{hurt} of {users}", f"{delay_s / 3600:.0f}", f"{wait_s:,.0f}"
+        ratios, hurt, users, delay_s, writes, wait_s = found[-1]
+        rest = f"{hurt} of {users}", f"{delay_s / 3600:.0f}", f"{writes:.2f}", f"{wait_s:,.0f}"
         print(name, *(f"{ratio:.3f}" for ratio in ratios), *rest, sep=" | ", flush=True)
     ratios, hurt, users, *_ = zip(*found, strict=True)
     means = np.exp(np.log(ratios).mean(axis=0))
@@ -124,11 +155,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=list(TRACES))
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--max-extra-wait-s", type=int, default=OrderSettings().max_extra_wait_s)
+    parser.add_argument("--config", type=Path, help="such as other weights, or a tighter bound")
+    parser.add_argument("--with", dest="variant", choices=VARIANTS)
     parser.add_argument("--age-order", action="store_true", help="in place of fair-share")
     parser.add_argument("--itself", action="store_true", help="Slurm against Slurm, for the noise")
     arguments = parser.parse_args()
-    settings = Settings(order=OrderSettings(max_extra_wait_s=arguments.max_extra_wait_s))
+    settings = load_settings(arguments.config)
+    if arguments.variant:
+        patch.object(*VARIANTS[arguments.variant]).start()
     print_gains(arguments.names, arguments.runs, settings, arguments.age_order, arguments.itself)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.harness import sized
 from slurm_advisor.advise.placement.hits.state import HitsOffer
 
 RATES = (0.1, 0.4, 0.8, 3.0)  # batches a second
@@ -15,7 +16,7 @@ VM_MIPS = (1000, 2000, 3000, 4000, 5000)  # ours; each VM draws one of these
 VM_BANDWIDTHS = (100, 150, 200, 250, 300)  # ours; and one of these
 CHEAP_BANDWIDTH = 5  # ours
 COMPUTING_SHARE = (0.1, 0.9)  # ours: of a task's duration; the rest is transfer
-BATCHES = 50  # ours: in one run
+BATCHES = sized(50, 3)  # ours: in one run
 TYPICAL_S = 17.5  # the mean duration
 
 

@@ -10,13 +10,14 @@ import sys
 from collections import defaultdict
 from statistics import median
 
+from benchmarks.harness import exit_status, sized
 from slurm_advisor.analysis.impact.account import account_of
 from slurm_advisor.analysis.impact.period import as_told
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.trace import Trace
 from tests.support.advised_sites import FLAWS, SINCE_S, advised_site
 
-MONTHS, LEAST_HELD = 100, 90
+MONTHS, LEAST_HELD = sized(100, 1), 90
 
 
 def month(seed):
@@ -52,7 +53,9 @@ def main(first):
         row(flaw, months)
     held = row("all", [each for months in by_flaw.values() for each in months])
     print("The last three are medians, in percentage points.")
-    return 0 if held >= LEAST_HELD else 1
+    return exit_status(
+        {f"{held} intervals hold the truth; at least {LEAST_HELD}": held >= LEAST_HELD}
+    )
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.harness import exit_status
 from benchmarks.modern_site_judge import Played
 from benchmarks.modern_site_play import FACTS
 from tests.support.commands import ADVISOR, run
@@ -70,12 +71,10 @@ def judge(top):
     else:
         targets["no seed was played both with and without advice"] = False
     print()
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED':8}{target}")
-    return all(targets.values())
+    return exit_status(targets)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
-    sys.exit(0 if judge(parser.parse_args().folder) else 1)
+    sys.exit(judge(parser.parse_args().folder))

@@ -1,6 +1,6 @@
 """Measure how much programs on neighbouring cores slow each other, and print the config for it.
 
-python benchmarks/interference.py [--repeats 7] [--seconds 2] [--folder /scratch]
+python -m benchmarks.interference [--repeats 7] [--seconds 2] [--folder /scratch]
 
 Run it on an idle compute node. A stress-ng program of each class runs on half of the CPUs, alone
 and beside one of each class on the other half. Each paired run is set against the mean of the
@@ -20,11 +20,14 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.harness import sized
+
 PROGRAMS = {
     "cpu": ("--cpu", "--cpu-method", "matrixprod"),
     "memory": ("--stream", "--stream-l3-size", "8M"),
     "io": ("--hdd", "--hdd-opts", "direct,wr-seq", "--hdd-bytes", "64M"),
 }
+CLASSES = sized(tuple(PROGRAMS), ("io",))
 # Stressor, operations, then real, user and system seconds.
 METRICS = re.compile(r"\] \w+ +(\d+) +([\d.]+) +([\d.]+) +([\d.]+) +[\d.]+ +[\d.]+")
 WARM_UP_S = 0.3
@@ -70,11 +73,11 @@ def rate_beside(kind, neighbour, halves, seconds, folder):
 
 
 def measure(halves, repeats, seconds, folder):
-    added = {(kind, neighbour): [] for kind in PROGRAMS for neighbour in PROGRAMS}
-    for kind in PROGRAMS:
+    added = {(kind, neighbour): [] for kind in CLASSES for neighbour in CLASSES}
+    for kind in CLASSES:
         before = rate(kind, halves[0], seconds, folder)
         for _ in range(repeats):
-            paired = {n: rate_beside(kind, n, halves, seconds, folder) for n in PROGRAMS}
+            paired = {n: rate_beside(kind, n, halves, seconds, folder) for n in CLASSES}
             after = rate(kind, halves[0], seconds, folder)
             for neighbour, slowed in paired.items():
                 added[kind, neighbour].append((before + after) / 2 / slowed - 1)

@@ -47,7 +47,9 @@ def play_all(args):
             if not (args.folder / name / FACTS).exists():
                 folder = args.folder.absolute() / name
                 shutil.rmtree(folder, ignore_errors=True)  # what a broken run left
-                playing[name] = workers.submit(play, folder, seed, args.speed, **options)
+                playing[name] = workers.submit(
+                    play, folder, seed, args.speed, looks=args.looks, **options
+                )
         try:
             for name, outcome in playing.items():
                 outcome.result()
@@ -60,17 +62,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("step", choices=("play", "judge"))
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
+    parser.add_argument("--seeds", type=int, nargs="+", default=list(range(1, 11)))
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=ARMS)
     parser.add_argument("--speed", type=int, default=60, help="of the clusters' clock")
     parser.add_argument("--at-once", type=int, default=2, help="clusters; each takes half a core")
     parser.add_argument("--config", type=Path, help=f"the daemon's settings; default: {_ADVISING}")
+    parser.add_argument("--looks", action="store_true", help="keep snapshots for start_estimates")
     args = parser.parse_args()
     if args.step == "play":
         return play_all(args)
     if not any(args.folder.glob(f"seed-*/{FACTS}")):
         parser.error(f"{args.folder} holds no run of Slurm alone; play first")
-    return 0 if judge(args.folder) else 1
+    return judge(args.folder)
 
 
 if __name__ == "__main__":

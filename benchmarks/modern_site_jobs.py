@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.harness import sized
 from tests.support.recording import Submission
 
-SPAN_S = 4 * 3600  # of the submissions
-DRAINED, DRAIN_S = "c2", (3600, 9000)
-MAINTAINED, MAINTENANCE_S = "c[4-6],g2", (10_200, 11_400)
+SPAN_S = sized(4 * 3600, 60)  # of the submissions
+DRAINED, DRAIN_S = "c2", sized((3600, 9000), (10, 30))
+MAINTAINED, MAINTENANCE_S = "c[4-6],g2", sized((10_200, 11_400), (90_000, 91_200))
 
 _CPU_NODES = "".join(f"NodeName=c{n} CPUs=32 RealMemory=128000\n" for n in range(1, 7))
 _BILLING = "CPU=1,Mem=0.25G,GRES/gpu:a100=24,GRES/gpu:v100=12"
@@ -77,7 +78,7 @@ CAPS = (
 )
 
 _LIMITS_MIN = np.array([10, 15, 20, 30, 45, 60, 90, 120, 180, 240])
-_LONGEST_RUN_S = 2700
+_LONGEST_RUN_S, _LONGEST_TASK_S = sized((2700, 1500), (40, 40))
 _AT_THE_START = 0.12  # of the sessions, so that there is a queue from the first minutes
 _FAILING, _TIMING_OUT = 0.08, 0.03
 _CPU_LOAD, _GPU_LOAD = 0.70, 0.85  # of single jobs, over SPAN_S; the arrays add 0.16 to the first
@@ -163,9 +164,9 @@ def _single_jobs(rng, repertoire, count, work_s):
     """Users submit a few jobs at a sitting. Run times are scaled to make up `work_s`."""
     programs, weights = repertoire
     drawn = []
-    while len(drawn) < count:
+    while len(drawn) < sized(count, 4):
         program = programs[rng.choice(len(programs), p=weights)]
-        at_s = rng.uniform(0, 300 if rng.random() < _AT_THE_START else SPAN_S)
+        at_s = rng.uniform(0, min(300, SPAN_S) if rng.random() < _AT_THE_START else SPAN_S)
         qos = "high" if program.partition != "scavenge" and rng.random() < 0.08 else "normal"
         for _ in range(rng.geometric(0.5)):
             at_s += rng.exponential(20)
@@ -194,7 +195,8 @@ def _limit_min(wanted_s):
 
 
 def _array(rng, user, tasks, cpus, partition, throttle=0):
-    runs_s = np.clip(rng.lognormal(np.log(320), 0.4, tasks), 30, 1500).astype(int)
+    tasks = sized(tasks, 2)
+    runs_s = np.clip(rng.lognormal(np.log(320), 0.4, tasks), 30, _LONGEST_TASK_S).astype(int)
     options = (
         f"--array=0-{tasks - 1}" + f"%{throttle}" * bool(throttle),
         *("--job-name=sweep", f"--partition={partition}", f"--time={rng.choice([30, 45, 60])}"),

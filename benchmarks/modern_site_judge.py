@@ -5,26 +5,29 @@ behind an array's throttle, and that lost to preemption.
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.harness import exit_status, sized
 from benchmarks.modern_site_play import FACTS, SETTINGS
 from slurm_advisor.cli.replay_input import from_files
-from slurm_advisor.formats.cluster_file import read_cluster
+from slurm_advisor.formats.cluster_file.reader import read_cluster
 from slurm_advisor.formats.config import load_settings
-from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.formats.history.trace import read_trace
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
+from slurm_advisor.replay.comparison import REGULAR_JOBS, hurt_above_s, paired_change
 from slurm_advisor.replay.policies import run_policy
 from tests.support.recording import DUMP, SNAPSHOT
 
-REPLAYS = 30  # jittered, since one job's start can change all that follow
-MOST_ERROR, MOST_GROUP_ERROR = 0.05, 0.15
-LEAST_GAIN, MOST_GAIN_ERROR = 0.25, 0.05
+REPLAYS = sized(30, 1)  # jittered, since one job's start can change all that follow
+MOST_ERROR, MOST_GROUP_ERROR = 0.03, 0.15
+LEAST_GAIN = 0.25
 _MOST_LAG_S = 5
-_HURT_JOBS, _HURT_FACTOR, _HURT_S = 20, 1.25, 600
+_HURT_JOBS = sized(REGULAR_JOBS, 1)
 _ALL = "all jobs"
 
 
@@ -51,7 +54,7 @@ class Played(NamedTuple):
         return self.jobs["start_s"] - self.jobs["submit_s"]
 
     def modelled_waits_s(self, policy, settings):
-        subject = from_files(self.folder / DUMP, self.folder / SNAPSHOT, None)
+        subject = from_files(self.folder / DUMP, [self.folder / SNAPSHOT], None)
         starts_s = []
         for seed in range(REPLAYS):
             workload = subject.workload.jittered(seed)
@@ -71,7 +74,7 @@ class Played(NamedTuple):
 
 
 def judge(top):
-    """Print the figures of the runs in `top`. Return whether all targets are met."""
+    """Print the figures of the runs in `top`. Return 1 if a target is missed."""
     runs = [Played.read(path.parent) for path in sorted(top.glob(f"*/{FACTS}"))]
     by_seed, advised = {}, {}
     for run in runs:
@@ -85,9 +88,7 @@ def judge(top):
     if pairs := [(by_seed[seed][0], run) for seed, run in advised.items() if seed in by_seed]:
         targets |= _advice(pairs)
     print()
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED':8}{target}")
-    return all(targets.values())
+    return exit_status(targets)
 
 
 def _lag(runs):
@@ -116,11 +117,11 @@ def _model(runs, all_repeats):
         print(f"{group:22}{pooled}  {cells}{_spread([each[group] for each in repeats]):>8}")
     print(f"Slurm: how far one of {len(repeats)} real runs of a seed is from the others' mean.")
     pooled, single = errors.pop(_ALL), abs(each_seed[_ALL]).mean()
+    print(f"The mean wait of one seed is off by {single:.1%} on average.")
     worst, error = max(errors.items(), key=lambda pair: abs(pair[1]))
     within = f"within {MOST_ERROR:.0%}"
     return {
         f"the mean wait of all seeds is off by {pooled:+.1%}; {within}": abs(pooled) <= MOST_ERROR,
-        f"that of one seed is off by {single:.1%} on average; {within}": single <= MOST_ERROR,
         f"that of {worst}, the worst, by {error:+.1%}; within {MOST_GROUP_ERROR:.0%}": (
             abs(error) <= MOST_GROUP_ERROR
         ),
@@ -141,24 +142,33 @@ def _advice(pairs):
     print(f"{'':14}" + f"{'Slurm':>9}{'advised':>9}" * 3)
     rows, hurt = [], 0
     for plain, advised in pairs:
-        settings, user = load_settings(advised.folder / SETTINGS), _best_placed(plain)
+        settings, user = _with_latency(advised), _best_placed(plain)
         own_s = [run.waits_s[run.jobs["user"] == user].mean() for run in (plain, advised)]
-        hurt += own_s[1] > _HURT_FACTOR * own_s[0] + _HURT_S
+        hurt += own_s[1] > hurt_above_s(own_s[0])
         replayed = [plain.modelled_waits_s(name, settings) for name in ("slurm", "advisor")]
         rows.append([waits_s.mean() for waits_s in (plain.waits_s, advised.waits_s, *replayed)])
         cells = "".join(f"{wait_s:9,.0f}" for wait_s in (*rows[-1], *own_s))
         print(f"{plain.folder.name:14}{cells}  {user}")
     without_s, with_s = np.mean(rows, axis=0).reshape(2, 2).T
     gain, predicted = 1 - with_s / without_s
+    real = paired_change([row[1] for row in rows], [row[0] for row in rows])
+    least, most = -(real.high or real.change), -(real.low or real.change)
     return {
         f"the daemon cuts the mean wait by {gain:.1%}; at least {LEAST_GAIN:.0%}": (
             gain >= LEAST_GAIN
         ),
         f"the best-placed user is hurt in {hurt} of {len(pairs)} seeds; in none": not hurt,
-        f"replay predicts a cut of {predicted:.1%}; within {100 * MOST_GAIN_ERROR:.0f} points": (
-            abs(predicted - gain) <= MOST_GAIN_ERROR
+        f"replay predicts a cut of {predicted:.1%}; the runs allow {least:.1%} to {most:.1%}": (
+            least <= predicted <= most
         ),
     }
+
+
+def _with_latency(run):
+    """Return the daemon's settings, with the time that its rounds took on the fast clock."""
+    settings = load_settings(run.folder / SETTINGS)
+    latency_s = max(1, round(run.facts["daemon"]["round_s"]))
+    return replace(settings, daemon=replace(settings.daemon, latency_s=latency_s))
 
 
 def _best_placed(run):

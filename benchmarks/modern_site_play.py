@@ -10,7 +10,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import datetime
 from functools import partial
 from http.client import HTTPConnection
@@ -19,6 +19,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import modern_site_jobs as site
+from benchmarks.modern_site_looks import looking
 from slurm_advisor.cluster.store.database import DATABASE_NAME
 from tests.support.cluster import LiveCluster
 from tests.support.commands import wait_until
@@ -42,11 +43,11 @@ _LIGHT_CONF = "ProctrackType=proctrack/pgid\n"  # linuxproc reads all of /proc a
 _PATIENCE_S = 12 * 3600  # on the cluster's clock, after the last submission
 
 
-def play(folder, seed, speed, *, caps=True, advising=None):
+def play(folder, seed, speed, *, caps=True, advising=None, looks=False):
     """`advising` is the text of the daemon's settings, or None for Slurm alone."""
     folder.mkdir(parents=True)
     facts = {"seed": seed, "speed": speed, "caps": caps, "advised": advising is not None}
-    with _cluster(speed, caps) as cluster:
+    with _cluster(speed, caps) as cluster, looking(cluster, folder) if looks else nullcontext():
         if advising is None:
             facts |= _play_jobs(cluster, seed)
         else:

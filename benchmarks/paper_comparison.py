@@ -1,6 +1,6 @@
 """Repeat the ROA-CONS paper's comparison on Wagap, and set the model beside Alea.
 
-python benchmarks/paper_comparison.py ../shared/data/swf/wagap-2013.swf.gz [--runs 5]
+python -m benchmarks.paper_comparison ../shared/data/swf/wagap-2013.swf.gz [--runs 5]
 """
 
 import argparse
@@ -10,8 +10,8 @@ from statistics import fmean
 
 import numpy as np
 
-from slurm_advisor.formats.machines import one_partition
-from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.formats.history.machines import one_partition
+from slurm_advisor.formats.history.trace import read_trace
 from slurm_advisor.model.history import History
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.comparison import paired_change

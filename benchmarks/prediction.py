@@ -1,4 +1,4 @@
-"""Set the `learned` predictor against gradient-boosted trees. Needs `pip install lightgbm`.
+"""Set the `learned` predictor against gradient-boosted trees.
 
     python -m benchmarks.prediction [NAME ...]            # the error of the guesses
     python -m benchmarks.prediction [NAME ...] --waits    # the waits that follow from them
@@ -17,8 +17,9 @@ import lightgbm
 import numpy as np
 
 from benchmarks.gains import TRACES, print_gains, workload_named
+from benchmarks.harness import sized
 from slurm_advisor.advise.prediction.interface import REMEMBERED, make_predictor
-from slurm_advisor.advise.prediction.learned import Learned, Likeness
+from slurm_advisor.advise.prediction.learned import Learned
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.policies import run_policy
 
@@ -85,7 +86,7 @@ class Trees(Learned):
 
     def __init__(self, users):
         super().__init__(users)
-        self.trees, self.examples, self.trained = None, [], 500
+        self.trees, self.examples, self.trained = None, [], sized(500, 100)
         self.features, self.guesses = {}, {}
 
     def see(self, jobs):
@@ -110,10 +111,9 @@ class Trees(Learned):
             features = self.see(jobs[list(new.values())])
             self.features.update(zip((key for key, _ in new), features, strict=True))
             self.guesses.update(zip(new, np.exp(guess(self.trees, features)), strict=True))
-        runs_s, likeness = np.array([self.guesses[key] for key in keys]), Likeness()
-        planned_s = runs_s.mean(axis=1) + likeness.caution * runs_s.std(axis=1)
-        jobs["run_s"] = planned_s.clip(1, jobs["limit_s"])
-        jobs["brevity"] = (1 / runs_s.clip(likeness.briefest_s)).mean(axis=1)
+        runs_s = np.array([self.guesses[key] for key in keys])
+        jobs["run_s"] = runs_s.mean(axis=1).clip(1, jobs["limit_s"])
+        jobs["deviation_s"] = runs_s.std(axis=1)
 
 
 def main():
@@ -123,7 +123,7 @@ def main():
     arguments = parser.parse_args()
     if arguments.waits:
         with patch("slurm_advisor.advise.prediction.learned.Learned", Trees):
-            print_gains(arguments.names, 5, Settings())
+            print_gains(arguments.names, sized(5, 1), Settings())
         return
     print("workload | limit | learned | trees")
     for name in arguments.names:

@@ -11,14 +11,14 @@ import subprocess
 
 import pyperf
 
+from benchmarks.harness import sized
 from slurm_advisor.cluster.slurm.commands import CommandsBackend
 from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.cluster.slurm.runner import Runner
 from slurm_advisor.model.settings import Settings
 from tests.support.cluster import LiveCluster
 
-JOBS = 10_000
-SHAPES = 200
+JOBS, SHAPES = sized((10_000, 200), (20, 2))
 
 
 def shape_of(number):

@@ -1,6 +1,6 @@
 """Read a million rows of `sacct -P`, plain, and with steps, SubmitLine or TRESUsageInTot.
 
-python benchmarks/read_sacct.py [--tracemalloc | --track-memory]
+python -m benchmarks.read_sacct [--tracemalloc | --track-memory]
 """
 
 import argparse
@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 import pyperf
 
-from slurm_advisor.formats.trace import read_trace
+from benchmarks.harness import sized
+from slurm_advisor.formats.history.trace import read_trace
 
-ROWS = 1_000_000
+ROWS = sized(1_000_000, 1000)
 HEADER = (
     "JobID|JobName|User|Account|Partition|Submit|Eligible|Start|End|Elapsed|Timelimit|NNodes|"
     "NCPUS|ReqMem|AllocTRES|NodeList|TotalCPU|MaxRSS|State|ExitCode"
@@ -73,7 +74,14 @@ def pass_folder(command: list[str], arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    runner = pyperf.Runner(processes=3, values=1, warmups=0, loops=1, add_cmdline_args=pass_folder)
+    runner = pyperf.Runner(
+        processes=3,
+        values=1,
+        warmups=0,
+        loops=1,
+        add_cmdline_args=pass_folder,
+        program_args=("-m", __spec__.name),
+    )
     runner.argparser.add_argument("--folder", help=argparse.SUPPRESS)
     arguments = runner.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

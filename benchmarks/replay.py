@@ -1,99 +1,60 @@
-"""Time warm replays on one core. DATA is the folder with the public traces.
+"""Time `replay --policy slurm` on large sites, and the advisor against it, as whole processes.
 
-python benchmarks/replay.py --data DATA                              # time
-python benchmarks/replay.py --data DATA --only ricc --track-memory   # peak memory, reading included
+    python -m benchmarks.replay [NAME ...]
 
-The "x2" and "x4" cases repeat Wagap end to end, so they should take two and four times as long.
-"wide" is a thousand jobs of up to 500 nodes on 5,000, and "wide x10" is ten thousand.
+The exit status is 1 if a target is missed. `month` takes minutes, and runs only when named.
 """
 
-import functools
+import argparse
+import sys
+import tempfile
 from pathlib import Path
 
-import numpy as np
-import pyperf
+from benchmarks.commands import cost_of
+from benchmarks.harness import DATA, exit_status, sized
+from benchmarks.sites import large_site, wide_site
 
-from slurm_advisor.formats.cluster_file import read_cluster
-from slurm_advisor.formats.trace import read_trace
-from slurm_advisor.model.cluster import Cluster, Node, Partition
-from slurm_advisor.model.history import History, Run
-from slurm_advisor.model.settings import Settings
-from slurm_advisor.replay.runs import Experiment, PolicyRun, warm_up
-from slurm_advisor.scheduler.workload import workload_of
-
-FILES = {
-    "wagap": "swf/wagap-2013.swf.gz",
-    "ricc": "swf/ricc-2010.swf.gz",
-    "ub-week": "modern/ubhpc-week.sacct.gz",
+UB = DATA / "modern/ubhpc-week.sacct.gz", DATA / "conf/ubhpc-sim/slurm.conf"
+SITES = {
+    "least": lambda folder: large_site(folder, 4, 100, 1),
+    "ub": lambda _: UB,
+    "tenth": lambda folder: large_site(folder, sized(200, 4), sized(20_000, 100), 4),
+    "large": lambda folder: large_site(folder, sized(2000, 8), sized(200_000, 200), 4),
+    "wide": lambda folder: wide_site(folder, sized(10_000, 20)),
+    "wide-400": lambda folder: wide_site(folder, sized(400, 20)),
+    "month": lambda folder: large_site(folder, 2000, 1_500_000, 30),
 }
-CLUSTERS = {"ub-week": "conf/ubhpc-sim/slurm.conf"}
-CASES = (
-    *(("wagap", policy, 1) for policy in ("easy", "conservative", "slurm", "advisor")),
-    *(("wagap", policy, copies) for policy in ("easy", "slurm") for copies in (2, 4)),
-    ("wagap", "advisor", 2),
-    ("ricc", "slurm", 1),
-    *(("wide", policy, copies) for policy in ("slurm", "advisor") for copies in (1, 10)),
-    *(("ub-week", policy, 1) for policy in ("slurm", "advisor")),
-)
-NODES, CPUS, WIDEST, LOAD = 5000, 64, 500, 0.95
+MOST_CPU_S = {"ub": 1.5, "wide": 5, "large": 30, "month": 300}
+ADVISED = ("ub", "wide-400")
+MOST_GROWTH, MOST_MIB, MOST_TIMES = 15, 4096, 5
 
 
-def wide_jobs(count):
-    """Whole-node jobs of 40 users, who ask for one to four times their run."""
-    rng = np.random.default_rng(0)
-    sizes = np.geomspace(1, WIDEST, 10_000).round().astype(int)[rng.integers(10_000, size=count)]
-    runs_s = np.exp(rng.uniform(np.log(600), np.log(36_000), count)).astype(int)
-    limits_s = 900 * np.ceil(runs_s * rng.uniform(1, 4, count) / 900).astype(int)
-    times_s = rng.exponential((sizes * runs_s).mean() / NODES / LOAD, count).cumsum().astype(int)
-    columns = zip(rng.integers(40, size=count), times_s, runs_s, limits_s, sizes, strict=True)
-    history = History.of(
-        Run(str(at), f"u{user}", at_s, at_s, run_s=run_s, limit_s=limit_s, cpus=CPUS * n, nodes=n)
-        for at, (user, at_s, run_s, limit_s, n) in enumerate(columns)
-    )
-    nodes = tuple(Node(f"n{at}", CPUS) for at in range(NODES))
-    return history, Cluster("wide", nodes, (Partition("all", tuple(n.name for n in nodes)),))
-
-
-@functools.cache
-def history_and_cluster(data, name, copies):
-    """Copies lie far enough apart for the queue to drain, so that each is the same work."""
-    if name == "wide":
-        return wide_jobs(1000 * copies)
-    trace = read_trace(data / FILES[name])
-    cluster = read_cluster(data / CLUSTERS[name]) if name in CLUSTERS else trace.cluster
-    if copies == 1:
-        return trace.history, cluster
-    table = np.tile(trace.history.table, copies)
-    period_s = 3 * int(np.ptp(trace.history["eligible_s"]))
-    shifts_s = np.arange(copies).repeat(len(trace.history)) * period_s
-    for column in ("submit_s", "eligible_s", "start_s"):
-        table[column] += shifts_s * (table[column] >= 0)
-    return History(table), cluster
-
-
-def time_replays(loops, data, name, policy, copies):
-    """Time all that follows reading: fitting the jobs, the run, and its measures."""
-    history, cluster = history_and_cluster(data, name, copies)
-    warm_up([policy], Settings())
-    started = pyperf.perf_counter()
-    for _ in range(loops):
-        experiment = Experiment(workload_of(history, cluster), [policy], 1, Settings())
-        experiment.carry_out(PolicyRun(policy, 0), lambda _: None)
-    return pyperf.perf_counter() - started
-
-
-def pass_on(command, args):
-    command += ["--data", str(args.data), "--only", args.only]
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", default=list(SITES)[:-1], help=", ".join(SITES))
+    costs, targets = {}, {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name in dict.fromkeys(("least", *parser.parse_args().names)):
+            dump, conf = SITES[name](Path(folder))
+            cost = costs[name] = cost_of(f"replay {dump} --cluster {conf} --policy slurm", folder)
+            print(f"{name}: {cost.cpu_s:.1f} s of CPU, {cost.peak_mib:,.0f} MiB", flush=True)
+            if name in ADVISED:
+                advised = cost_of(
+                    f"replay {dump} --cluster {conf} --policy advisor --runs 1", folder
+                )
+                times = advised.cpu_s / cost.cpu_s
+                targets[f"the advisor takes {times:.1f} times as long on {name}"] = (
+                    times <= MOST_TIMES
+                )
+    for name, cost in costs.items():
+        if most_s := MOST_CPU_S.get(name):
+            is_met = cost.cpu_s < most_s and cost.peak_mib < MOST_MIB
+            targets[f"{name} in {most_s} s and {MOST_MIB} MiB"] = is_met
+    if {"tenth", "large"} <= costs.keys():
+        growth = costs["large"].cpu_s / costs["tenth"].cpu_s
+        targets[f"ten times the site takes {growth:.1f} times as long"] = growth <= MOST_GROWTH
+    return exit_status(targets)
 
 
 if __name__ == "__main__":
-    runner = pyperf.Runner(processes=3, values=1, warmups=0, loops=1, add_cmdline_args=pass_on)
-    default = Path(__file__).resolve().parents[2] / "shared/data"
-    runner.argparser.add_argument("--data", type=Path, default=default)
-    runner.argparser.add_argument(
-        "--only", default="", help="run the cases with this in their name"
-    )
-    args = runner.parse_args()
-    for trace, policy, copies in CASES:
-        if args.only in (name := f"{trace} {policy} x{copies}"):
-            runner.bench_time_func(name, time_replays, args.data, trace, policy, copies)
+    sys.exit(main())

@@ -1,97 +1,179 @@
-"""How near `explain` comes to the true start, beside Slurm's plan by time limits.
+"""How near `explain` comes to the true start, beside Slurm's own estimate.
 
-python benchmarks/start_estimates.py --data DATA [--jobs N] [--seed N] [--policy NAME]
+    python -m benchmarks.start_estimates [NAME ...] [--jobs N] [--seed N] [--advised]
+    python -m benchmarks.start_estimates --played FOLDER    # of `modern_site play --looks`
 
-Each trace is replayed. Of a seeded sample of its jobs, each that still waits at the first poll
-a minute after its submission is asked about then, from what a live reader would see.
+A trace is replayed under fair-share, and jobs that still wait a minute after their submission are
+asked about. On real Slurm a job is asked about at the first look that finds it waiting.
 """
 
 import argparse
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.analysis.explain.estimate import estimate_start, start_by_limits
-from slurm_advisor.formats.trace import read_trace
+from benchmarks.harness import exit_status, sized
+from benchmarks.modern_site_looks import read_looks
+from benchmarks.start_estimates_replays import Replayed
+from slurm_advisor.analysis.explain.causes import diagnose
+from slurm_advisor.analysis.explain.estimate import start_by_limits
+from slurm_advisor.analysis.explain.line_up import LineUp
+from slurm_advisor.analysis.explain.lookup import find_job
+from slurm_advisor.analysis.explain.waiting_job import WaitingJob
+from slurm_advisor.formats.history.trace import read_trace
+from slurm_advisor.model.job import JobState
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.replay.policies import site_scheduler, with_fair_share
-from slurm_advisor.replay.queue_view import QueueView
-from slurm_advisor.replay.slurm_model import SlurmModel
 from slurm_advisor.scheduler.tables import NEVER
-from slurm_advisor.scheduler.workload import workload_of
+from tests.support.recording import DUMP
 
-FILES = {"Wagap": "wagap-2013.swf.gz", "KTH-SP2": "kth-sp2.swf.gz"}
-ASK_AFTER_S = 60
-
-
-class Watched(SlurmModel):
-    """Plain Slurm, which stops at each poll though nobody advises."""
-
-    def __init__(self, workload, scheduler):
-        super().__init__(workload, scheduler)
-        timing = self.controller.timing._replace(poll_s=ASK_AFTER_S)
-        self.controller = self.controller._replace(timing=timing)
-
-    def questions(self, chosen):
-        """Yield the job, the queue and its row there, for each of `chosen` that waits."""
-        clock, jobs, left = self.state.clock, self.state.jobs, sorted(chosen, reverse=True)
-        eligible_s = jobs["eligible_s"].tolist()
-        while self.step():
-            now_s = clock["now_s"].item()
-            if clock["poll_s"].item() != now_s:
-                continue
-            while left and eligible_s[left[-1]] + ASK_AFTER_S <= now_s:
-                if jobs["start_s"][job := left.pop()] == NEVER:
-                    queue, pending = self.view.look()
-                    yield job, queue, int(np.flatnonzero(pending == job)[0])
-            is_due = left and eligible_s[left[-1]] <= now_s
-            clock["poll_s"] = now_s + ASK_AFTER_S if is_due else NEVER
+TRACES = ("kth", "wagap", "theta", "lonestar6")
+GROUPS = ("all", "widest tenth", "worst fair-share")
+LONG_S = 600
 
 
-def watched(path, policy):
-    trace = read_trace(path)
-    workload = workload_of(trace.history, trace.cluster)
-    scheduler = site_scheduler(workload)
-    scheduler = scheduler if policy == "slurm" else with_fair_share(scheduler)
-    model = Watched(workload, scheduler)
-    model.view = QueueView(model.state, workload, scheduler, Settings(), model.outages)
-    return model
+class Answer(NamedTuple):
+    """Waits from the moment of asking. NEVER stands for no estimate, which counts as a miss."""
+
+    true_s: int
+    slurm_s: int
+    ours_s: int
+    least_s: int
+    most_s: int
+    cpu_s: float
 
 
-def measure(name, model, count, seed):
-    jobs, rng = model.state.jobs, np.random.default_rng(seed)
-    chosen = rng.choice(len(jobs), min(count, len(jobs)), replace=False).tolist()
-    rows, costs_s = [], []
-    for job, queue, index in model.questions(chosen):
-        began = time.process_time()
-        estimate = estimate_start(queue, model.view.predictor, index) or (NEVER,) * 3
-        costs_s.append(time.process_time() - began)
-        rows.append((job, queue.now_s, start_by_limits(queue, index), *estimate))
-    asked, now_s, slurm_s, ours_s, earliest_s, latest_s = np.array(rows).T
-    true_s = jobs["start_s"][asked]
-    ours, slurm = np.abs(ours_s - true_s) / 60, np.abs(slurm_s - true_s) / 60
-    again = rng.integers(len(rows), size=(1000, len(rows)))
-    low, high = np.quantile(np.median(ours[again], 1) / np.median(slurm[again], 1), (0.025, 0.975))
+class Asker:
+    """Checks past jobs once in `fresh_s` of the site's time, where `explain` does so every time."""
+
+    def __init__(self, settings, fresh_s):
+        self._settings, self._fresh_s, self._stretch, self._until_s = settings, fresh_s, 1.0, 0
+
+    def ask(self, snapshot, history, job_id):
+        began, now_s = time.process_time(), snapshot.taken_s
+        snapshot, job = find_job(snapshot, job_id)
+        waiting = WaitingJob(LineUp(snapshot, history, job, self._settings), job)
+        if not waiting.fits:
+            return waiting, None, 0
+        if now_s < self._until_s:
+            waiting.line_up.estimator.stretch = self._stretch
+        estimate = waiting.estimate()
+        if now_s >= self._until_s:
+            self._stretch, self._until_s = waiting.line_up.estimator.stretch, now_s + self._fresh_s
+        return waiting, estimate, time.process_time() - began
+
+
+def answer_of(now_s, true_s, slurm_s, estimate, cpu_s):
+    times_s = true_s, slurm_s, *(estimate or (NEVER,) * 3)
+    return Answer(*(NEVER if each == NEVER else each - now_s for each in times_s), cpu_s)
+
+
+def tenths(cpus, fair_shares, rng):
+    """Mark each group's jobs. Ties are broken at random."""
+    ties, groups = rng.random(len(cpus)), np.ones((len(GROUPS), len(cpus)), bool)
+    for group, keys in zip(groups[1:], (-np.array(cpus), fair_shares), strict=True):
+        group[np.lexsort((ties, keys))[-(-len(cpus) // 10) :]] = False
+    return groups
+
+
+def on_replay(name, args):
+    """Return the answers of each group."""
+    rng = np.random.default_rng(args.seed)
+    site = Replayed(name, args.advised, 20 * args.jobs + sized(10_000, 500), rng)
+    waiters, order = site.waiters, rng.permutation(len(site.waiters))
+    groups = tenths([each.cpus for each in waiters], [each.fair_share for each in waiters], rng)
+    samples = [order[group[order]][: args.jobs].tolist() for group in groups]
+    asker, answers = Asker(site.settings, args.fresh_hours * 3600), {}
+    for at in sorted(set().union(*samples)):
+        job, now_s = waiters[at][:2]
+        waiting, estimate, cpu_s = asker.ask(*site.shown(waiters[at]), str(job + 1))
+        slurm_s = start_by_limits(waiting.queue, waiting.index)
+        answers[at] = answer_of(now_s, site.starts_s[job], slurm_s, estimate, cpu_s)
+    return [[answers[at] for at in sample] for sample in samples]
+
+
+def on_slurm(folders, args):
+    """Of an array, only the tasks that Slurm lists singly, or its first, are asked about."""
+    rng, answers, traits = np.random.default_rng(args.seed), [], []
+    for folder in folders:
+        runs, seen, new = read_trace(folder / DUMP).history, set(), []
+        for snapshot, history, slurms in read_looks(folder):
+            for job in snapshot.jobs:
+                key = job.array.array_id if job.array else job.raw_id
+                if job.state is JobState.PENDING and job.reason != "None" and key not in seen:
+                    seen.add(key)
+                    new.append((snapshot, history, job, slurms.get(job.job_id, NEVER)))
+        asker = Asker(Settings(), 0)
+        for at in np.sort(rng.permutation(len(new))[: -(-args.jobs // len(folders))]):
+            snapshot, history, job, slurm_s = new[at]
+            job_id = f"{job.array.array_id}_{job.array.first_tasks[0]}" if job.array else job.job_id
+            starts_s = runs["start_s"][
+                (runs["job_id"] == job_id) & (runs["start_s"] > snapshot.taken_s)
+            ]
+            waiting, estimate, cpu_s = asker.ask(snapshot, history, job_id)
+            if len(starts_s):
+                estimate = estimate if diagnose(waiting).foreseeable else None
+                answers.append(
+                    answer_of(snapshot.taken_s, starts_s.min(), slurm_s, estimate, cpu_s)
+                )
+                traits.append((job.request.cpus, job.fair_share))
+    groups = tenths(*np.reshape(traits, (-1, 2)).T, rng)
+    return [[answers[at] for at in np.flatnonzero(group)] for group in groups]
+
+
+def report(name, groups):
+    """Print a row for each group, and return the targets."""
+    targets = {}
+    for group, answers in zip(GROUPS, groups, strict=True):
+        if not answers:
+            print(name, group, 0, sep=" | ")
+            continue
+        true_s, slurm_s, ours_s, least_s, most_s, cpu_s = np.array(answers).T
+        holds, long = np.mean((least_s <= true_s) & (true_s <= most_s)), true_s > LONG_S
+        near = [
+            np.sum(long & (each <= 2 * true_s) & (true_s <= 2 * each)) / max(1, long.sum())
+            for each in (ours_s, slurm_s)
+        ]
+        errors = (np.median(np.abs(each - true_s)) / 60 for each in (ours_s, slurm_s))
+        print(
+            *(name, group, len(answers), f"{np.median(true_s) / 60:.0f}"),
+            f"{holds:.0%} ({np.mean(true_s < least_s):.0%}, {np.mean(true_s > most_s):.0%})",
+            f"{np.median(most_s - least_s) / 60:.0f}",
+            f"{near[0]:.0%}, {near[1]:.0%} of {long.sum()}",
+            ", ".join(f"{each:.0f}" for each in errors),
+            f"{np.mean(ours_s == NEVER):.0%}, {np.mean(slurm_s == NEVER):.0%}",
+            f"{np.median(cpu_s):.2f}, {np.quantile(cpu_s, 0.99):.2f}",
+            sep=" | ",
+            flush=True,
+        )
+        targets[f"{name}, {group}: the range holds 75 to 88%"] = 0.75 <= holds <= 0.88
+        if group == GROUPS[0]:
+            targets[f"{name}: 60% of long waits within a factor of two"] = near[0] >= 0.6
+    return targets
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", default=TRACES)
+    parser.add_argument("--jobs", type=int, default=sized(250, 3), help="asked about in each group")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--advised", action="store_true", help="replay with the advisor on")
+    parser.add_argument("--fresh-hours", type=int, default=48, help="between checks of past jobs")
+    parser.add_argument("--played", type=Path, help="ask about these plays on real Slurm")
+    args, targets = parser.parse_args(), {}
     print(
-        f"{name}: {len(rows)} jobs wait, a median {np.median(true_s - now_s) / 60:.0f} min more\n"
-        f"  median error {np.median(ours):.1f} min, by limits {np.median(slurm):.1f} min:"
-        f" ratio {np.median(ours) / np.median(slurm):.2f} (95%: {low:.2f} to {high:.2f})\n"
-        f"  the range holds {np.mean((earliest_s <= true_s) & (true_s <= latest_s)):.1%}"
-        f" ({np.mean(true_s < earliest_s):.1%} earlier, {np.mean(true_s > latest_s):.1%} later),"
-        f" and is a median {np.median(latest_s - earliest_s) / 60:.0f} min wide\n"
-        f"  CPU time each: median {np.median(costs_s):.3f} s, most {max(costs_s[1:]):.2f} s",
-        flush=True,
+        "site | jobs | asked | median wait, min | range holds (earlier, later) | width, min |"
+        " long waits within a factor of two: ours, Slurm | median error, min: ours, Slurm |"
+        " no estimate: ours, Slurm | CPU, s: median, 99%"
     )
+    if args.played:
+        for arm, pattern in (("Slurm alone", "seed-*[0-9]"), ("advised", "seed-*-advised")):
+            report(arm, on_slurm(sorted(args.played.glob(pattern)), args))
+    for name in () if args.played else args.names:
+        targets |= report(name, on_replay(name, args))
+    return exit_status(targets)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    default = Path(__file__).resolve().parents[2] / "shared/data/swf"
-    parser.add_argument("--data", type=Path, default=default)
-    parser.add_argument("--jobs", type=int, default=2000, help="jobs sampled from each trace")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--policy", choices=("slurm", "slurm-fairshare"), default="slurm")
-    args = parser.parse_args()
-    for name, file in FILES.items():
-        measure(name, watched(args.data / file, args.policy), args.jobs, args.seed)
+    raise SystemExit(main())

@@ -11,6 +11,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from benchmarks.harness import sized
 from benchmarks.workflow_graphepso_setting import (
     EVALUATIONS,
     MEASURES,
@@ -26,9 +27,9 @@ from slurm_advisor.workflows.methods import solve
 from slurm_advisor.workflows.problem import Budget
 from slurm_advisor.workflows.ranks import paths_below
 
-SEEDS = 10
-SIZES = (100, 300, 600)
-RATIOS = (0.1, 0.5, 1, 2, 5, 10)
+SEEDS = sized(10, 2)
+SIZES = sized((100, 300, 600), (2,))
+RATIOS = sized((0.1, 0.5, 1, 2, 5, 10), (1,))
 BALANCE = MEASURES.index("balance")
 
 

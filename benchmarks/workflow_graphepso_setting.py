@@ -4,10 +4,10 @@ Every fourth job of the trace is set aside for design choices, and never measure
 """
 
 import functools
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.harness import DATA, sized
 from slurm_advisor.formats.workflow.files import read_workflow
 from slurm_advisor.workflows.graphepso.batches import cloud, dressed, random_batch
 from slurm_advisor.workflows.graphepso.objectives import Meter
@@ -15,9 +15,9 @@ from slurm_advisor.workflows.graphepso.tally import stacked
 from slurm_advisor.workflows.measures import busy_s
 from slurm_advisor.workflows.problem import problem_of
 
-TRACE = Path(__file__).parents[2] / "shared/data/workflows/alibaba-2018-sample.csv.gz"
+TRACE = DATA / "workflows/alibaba-2018-sample.csv.gz"
 MOST_SUBTASKS = 30  # as in the paper's random graphs
-EVALUATIONS = 400
+EVALUATIONS = sized(400, 20)
 DESIGN, MEASURE = 1, 2  # streams of random numbers; training has its own
 # The first three are the paper's objectives, and decide.
 MEASURES = ("time", "energy", "balance", "makespan", "busy energy")
@@ -50,7 +50,7 @@ def alibaba(seed, size, unit="jobs", stream=MEASURE):
 def random_graphs(seed, ratio, stream=MEASURE):
     rng = np.random.default_rng([stream, seed, round(10 * ratio), 200])
     platform = cloud(rng)
-    return problem_of(random_batch(rng, platform, 200, ratio), platform)
+    return problem_of(random_batch(rng, platform, sized(200, 2), ratio), platform)
 
 
 def measures(problem, schedule):

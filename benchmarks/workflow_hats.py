@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.harness import DATA, sized
 from slurm_advisor.formats.workflow.files import read_workflow
 from slurm_advisor.model.cluster import Switch
 from slurm_advisor.model.workflow import Host, Platform
@@ -73,10 +74,10 @@ def measures(problem, hosts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data/workflows"))
+    parser.add_argument("--data", type=Path, default=DATA / "workflows")
     given = parser.parse_args()
     found = defaultdict(list)
-    for file in FILES:
+    for file in sized(FILES, FILES[:1]):
         workflow = read_workflow(given.data / file, "")
         for seed in range(given.seeds):
             problem = problem_of(workflow, racks(seed))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.harness import DATA, sized
 from slurm_advisor.formats.workflow.files import read_workflow
 from slurm_advisor.model.workflow import Host, Platform, batch_of
 from slurm_advisor.workflows import spslam
@@ -31,8 +32,8 @@ MIXES = (
     ("montage-50.xml", "cybershake-50.xml", "epigenomics-46.xml"),
     ("montage-100.xml.gz", "cybershake-100.xml", "epigenomics-100.xml"),
 )
-COPIES = (1, 3, 5)  # of a mix: 3 to 15 workflows
-VMS = (10, 50, 600)
+COPIES = sized((1, 3, 5), (1,))  # of a mix: 3 to 15 workflows
+VMS = sized((10, 50, 600), (5, 10))
 WEIGHTS = (0.17, 0.34, 0.51, 0.68, 0.85)
 METHODS = ("least-connections", "spslam", "mipsm", "fctlbs")
 MEASURES = ("makespan", "LB", "LB cpu", "LB memory", "LB io", "LB of shares", "cost")
@@ -115,9 +116,11 @@ def cost_by_deadline(mixes, seeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data/workflows/dax"))
+    parser.add_argument("--data", type=Path, default=DATA / "workflows/dax")
     given = parser.parse_args()
-    mixes = [[read_workflow(given.data / name, "") for name in mix] for mix in MIXES]
+    mixes = [
+        [read_workflow(given.data / name, "") for name in mix] for mix in sized(MIXES, MIXES[:1])
+    ]
     compare(mixes, given.seeds)
     cost_by_deadline(mixes, given.seeds)
 

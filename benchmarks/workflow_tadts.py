@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from benchmarks.harness import sized
 from slurm_advisor.model.workflow import workflow_of
 from slurm_advisor.workflows import weights
 from slurm_advisor.workflows.generator import paper_graph
@@ -24,7 +25,7 @@ from slurm_advisor.workflows.tadts.view import PAPER_FEATURES
 
 FIRST_SEED = 100_000
 SIZES = (20, 40, 60, 80, 100)
-PAPER_BUDGET = Budget(2_500)
+PAPER_BUDGET = Budget(sized(2_500, 50))
 SENSITIVE = 0.4  # as in the paper's figure of a graph
 # Whether it starts from the shipped weights, and its design.
 PARTS = {
@@ -56,7 +57,7 @@ def schedules(problem, seed, table, shipped):
         return
     yield from ((name, solve(name, problem, seed).schedule) for name in ("cpop", "serial"))
     yield "random", solve("random", problem, seed, PAPER_BUDGET).schedule
-    result = solve("tadts", problem, seed)
+    result = solve("tadts", problem, seed, Budget(sized(None, 50)))
     yield "tadts", result.schedule
     yield "tadts, no fallback", result.figures["own_makespan_s"]
 

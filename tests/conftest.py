@@ -1,6 +1,7 @@
 """Fixtures for every test. No test reaches the user's own state, or an installed Slurm."""
 
 import os
+from collections import Counter
 
 import pytest
 
@@ -11,11 +12,19 @@ CLUSTER_FIXTURES = {"session_cluster", "start_cluster", "start_module_cluster"}
 SLURM_VARIABLES = ("SLURM_", "SBATCH_", "SQUEUE_", "SACCT_", "SINFO_", "SPRIO_", "SCANCEL_")
 
 
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist then keeps the order below
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if CLUSTER_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slurm)
+    if hasattr(config, "workerinput"):
+        # Long files first, so that no worker is left alone at the end. Docker's is the longest.
+        sizes = Counter(item.path for item in items)
+        items.sort(key=lambda item: (not item.get_closest_marker("docker"), -sizes[item.path]))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,12 +1,15 @@
-"""The manual's links lead somewhere, and its guide stays short."""
+"""The manual's links lead somewhere, its generated pages are current, and its guide is short."""
 
 import re
 from collections import Counter
 from itertools import pairwise
 from urllib.parse import unquote, urlsplit
 
+import pytest
 from markdown_it import MarkdownIt
 
+from docs import generate
+from slurm_advisor.cli.main import cli
 from tests.support.commands import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -82,3 +85,23 @@ def test_every_page_named_in_code_config_units_or_scripts_exists():
 def test_the_guide_is_under_5000_words():
     guide = [page for page in PAGES if page.is_relative_to(ROOT / "docs" / "guide")]
     assert 0 < sum(len(page.read_text(encoding="utf-8").split()) for page in guide) < 5000
+
+
+@pytest.mark.parametrize("page", generate.PAGES, ids=lambda page: page.name)
+def test_a_generated_page_is_current(page):
+    assert page.read_text(encoding="utf-8") == generate.PAGES[page](), "run docs/generate.py"
+
+
+def test_the_generated_pages_name_every_flag_and_key():
+    flags = {
+        flag
+        for _, command in generate.commands(cli, "")
+        for parameter in command.params
+        for flag in parameter.opts
+        if flag.startswith("--") and not parameter.hidden
+    }
+    assert flags - set(re.findall(r"--[\w-]+", generate.commands_page())) == set()
+    example = (ROOT / "deploy/config.example.toml").read_text()
+    keys = re.findall(r"(?m)^(\w+) = ", example)
+    assert keys
+    assert re.findall(r"(?m)^- `(\w+)=", generate.config_page()) == keys

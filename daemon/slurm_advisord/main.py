@@ -8,12 +8,14 @@ import click
 from slurm_advisor import __version__
 from slurm_advisor.cli import options
 from slurm_advisor.cli.main import run_command
-from slurm_advisor.cluster.store.folder import Flag, daemon_lock, daemon_runs, state_folder
+from slurm_advisor.cluster.store.folder import Flag, daemon_runs, state_folder
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.config import load_settings
 from slurm_advisor.model.settings import Settings
 from slurm_advisord.logs import log, start_logging
 from slurm_advisord.signals import Signals
+from slurm_advisord.state_wait import daemon_lock_once_writable
+from slurm_advisord.systemd import Systemd
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -38,26 +40,31 @@ def command(config: Path | None, revert_after_stop: bool) -> None:
     settings = load_settings(config)
     log.setLevel(settings.daemon.log_level.upper())
     folder = state_folder(settings.state_dir)
-    with daemon_lock(folder):
+    systemd = Systemd()
+    with daemon_lock_once_writable(folder, signals, systemd, lambda: _revert_if_owed(settings)):
         signals.exit_at_once = not Flag.APPLYING.is_up(folder)
         # Imported here because it is slow to load.
         from slurm_advisord.service import Service
 
-        Service(config, settings).run(signals)
+        Service(config, settings, systemd).run(signals)
 
 
 def _revert_after_stop(config: Path | None) -> None:
-    from slurm_advisor.cluster.slurm.connect import connect
-    from slurm_advisord.take_back import take_back
-
     log.setLevel("INFO")
     try:
         settings = load_settings(config)
     except InputError as error:
         log.warning("going by the defaults: %s", error)
         settings = Settings(state_dir=os.environ.get("STATE_DIRECTORY", ""))
-    folder = state_folder(settings.state_dir)
-    if Flag.APPLYING.is_up(folder) and not daemon_runs(folder):
+    if not daemon_runs(state_folder(settings.state_dir)):
+        _revert_if_owed(settings)
+
+
+def _revert_if_owed(settings: Settings) -> None:
+    from slurm_advisor.cluster.slurm.connect import connect
+    from slurm_advisord.take_back import take_back
+
+    if Flag.APPLYING.is_up(state_folder(settings.state_dir)):
         take_back(connect(settings), settings)
 
 

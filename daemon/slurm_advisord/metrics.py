@@ -21,6 +21,7 @@ from prometheus_client import (
 )
 
 from slurm_advisor.cluster.slurm.backend import Backend, Refusal, Update
+from slurm_advisor.cluster.slurm.backfill import BackfillPass, Standing
 from slurm_advisor.cluster.store.journal import UNSET, WriteOutcome
 from slurm_advisor.cluster.store.status import Mode
 from slurm_advisor.control.recent_runs import OVERLAP_S
@@ -73,7 +74,7 @@ class Metrics:
         self.requests = counter(
             "slurm_requests",
             "An update is one RPC, and a read of the queue or of history a fixed handful.",
-            kind=("queue", "history", "update"),
+            kind=("queue", "history", "backfill", "update"),
         )
         self.slurm_seconds = counter("slurm_seconds", "Time spent reading and writing Slurm.")
         self.mode = gauge("mode", "1 for the mode that the daemon is in.", "mode")
@@ -85,7 +86,11 @@ class Metrics:
         self.load_nodes = gauge("load_nodes", "Nodes with and without a fresh load.", "state")
         self.withheld = gauge("advice_withheld", "1 if we cannot advise on this cluster.")
         self.pending = gauge("pending_jobs", "Pending jobs, with every task of an array.")
-        self.moved = gauge("moved_jobs", "Jobs that the advice lifts, hints or delays.", "how")
+        self.moved = gauge(
+            "moved_jobs", "Jobs that the advice lifts, hints, lends to or delays.", "how"
+        )
+        self.capped = gauge("capped_jobs", "Pending jobs at a cap of a QOS or an association.")
+        self.idle_cpus = gauge("capped_idle_cpus", "Idle CPUs in the partitions of those jobs.")
         self.gain = gauge("predicted_gain_seconds", "Fall in the forecast mean wait.")
         self.mean_wait = gauge("forecast_mean_wait_seconds", "Forecast mean wait.", "order")
         self.max_wait = gauge("forecast_max_wait_seconds", "Forecast longest wait.", "order")
@@ -125,6 +130,9 @@ class Metrics:
         starts = [(job.start_before_s, job.start_after_s) for job in advice.jobs]
         self.moved.labels("lifted").set(sum(job.site_factor > 0 for job in advice.jobs))
         self.moved.labels("hinted").set(sum(bool(job.prefer) for job in advice.jobs))
+        self.moved.labels("lent").set(len(advice.loans))
+        self.capped.set(advice.idle.capped_jobs)
+        self.idle_cpus.set(advice.idle.idle_cpus)
         self.moved.labels("delayed").set(sum(bool(a and b and a < b) for a, b in starts))
 
     def _show_forecast(self, order: str, forecast: Forecast) -> None:
@@ -191,6 +199,14 @@ class MeteredBackend:
     def ended_jobs(self) -> list[Job]:
         with self._metered("queue"):
             return self._backend.ended_jobs()
+
+    def backfill_pass(self) -> BackfillPass:
+        with self._metered("backfill"):
+            return self._backend.backfill_pass()
+
+    def standings(self, job_ids: Sequence[str]) -> dict[str, Standing]:
+        with self._metered("backfill"):
+            return self._backend.standings(job_ids)
 
     def write(self, updates: Sequence[Update]) -> list[Refusal]:
         self.has_written = True

@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +21,9 @@ from slurm_advisor.cluster.store.status import (
     save_status,
 )
 from slurm_advisor.control.rounds import RoundResult
+from slurm_advisor.model.advice import JobClass
 from slurm_advisor.model.settings import Settings
+from slurm_advisor.model.unsent_hints import unsent_hints
 from slurm_advisord.logs import Warnings, log
 from slurm_advisord.metrics import Exporter, Metrics
 from slurm_advisord.systemd import Systemd
@@ -137,6 +140,7 @@ class Reporter:
 
 def _with_advice(status: Status, result: RoundResult) -> Status:
     advice = result.advice
+    classes = Counter(job.job_class for job in advice.jobs)
     return replace(
         status,
         cluster=result.done.cluster,
@@ -151,5 +155,9 @@ def _with_advice(status: Status, result: RoundResult) -> Status:
             for job in advice.jobs
             if job.site_factor or job.prefer
         ),
+        loans=advice.loans,
+        idle=advice.idle,
+        classes={kind: classes[kind] for kind in JobClass},
+        unsent_hints=unsent_hints(advice),
         weights=result.done.weight_plan.wanted if status.mode == "apply" else advice.weights,
     )

@@ -23,28 +23,31 @@ from slurm_advisor.control.rounds import RoundResult, Rounds
 from slurm_advisor.errors import AdvisorError, InputError, SlurmError
 from slurm_advisor.formats.config import load_settings
 from slurm_advisor.model.ledger import Ledger
+from slurm_advisor.model.pace import pause_s
 from slurm_advisor.model.settings import Settings
 from slurm_advisord.logs import log
 from slurm_advisord.metrics import MeteredBackend, Metrics
-from slurm_advisord.pace import pause_s
 from slurm_advisord.reporter import Reporter
 from slurm_advisord.signals import Signals
 from slurm_advisord.systemd import Systemd
 from slurm_advisord.take_back import take_back
 
 CLOCK_JUMP_S = 60
-_LOCK_WAIT_S = 10
+_LOCK_WAIT_S = 60  # the watcher may hold the lock through a backfill pass
 
 
 class Service:
     """The caller holds the daemon's lock."""
 
-    def __init__(self, config: Path | None, settings: Settings) -> None:
+    def __init__(
+        self, config: Path | None, settings: Settings, systemd: Systemd | None = None
+    ) -> None:
         self._config, self._settings = config, settings
         self._folder = state_folder(settings.state_dir)
-        self._systemd, self.metrics = Systemd(), Metrics()
-        self._backend = self._connect(settings)
-        self._rounds = Rounds(lambda *seen: advise(*seen, place_all=False), unattended=True)
+        self._systemd, self.metrics = systemd or Systemd(), Metrics()
+        self._slurm = connect(settings)
+        self._backend = self._metered()
+        self._rounds = Rounds(advise, unattended=True)
         self._reporter = Reporter(self._folder, self.metrics, self._systemd)
         self._failures = 0
         self._clock_offset_s = time.time() - time.monotonic()
@@ -138,9 +141,9 @@ class Service:
         lost = () if self._mode() == "paused" else self._remembered
         done = take_back(self._backend, self._settings, lost)
         self.metrics.count_changes(done)
-        if done.ended and not done.fault:
+        if done.to_watch:
             options = [f"--config={self._config}"] if self._config else []
-            log.info("process %d watches the ended jobs", watch_in_background(done.ended, options))
+            log.info("%s", watch_in_background(self._settings, done, options))
         self._remembered = ()
         self._owes_revert = self._is_shaken = self._revert_is_unjournalled = bool(done.fault)
         return done.fault
@@ -172,7 +175,7 @@ class Service:
             settings = load_settings(self._config)
             if state_folder(settings.state_dir) != self._folder:
                 raise InputError(f"{self._config}: state_dir: changing it needs a restart")
-            backend = self._connect(settings)
+            slurm = connect(settings)
             Flag.PAUSED.take_down(self._folder)
         except (AdvisorError, OSError) as error:
             self._reporter.reloaded(self._settings, str(error))
@@ -180,12 +183,14 @@ class Service:
             if settings.glue != self._settings.glue and self._owes_revert:
                 with suppress(AdvisorError):  # the files expire by themselves
                     withdraw(self._settings)
-            self._settings, self._backend, self._failures = settings, backend, 0
+            slurm.inherit(self._slurm)
+            self._settings, self._slurm, self._failures = settings, slurm, 0
+            self._backend = self._metered()
             self._reporter.reloaded(settings, "")
         self._systemd.ready()
 
-    def _connect(self, settings: Settings) -> MeteredBackend:
-        return MeteredBackend(connect(settings), self.metrics, self._systemd.alive)
+    def _metered(self) -> MeteredBackend:
+        return MeteredBackend(self._slurm, self.metrics, self._systemd.alive)
 
     def _notice_clock_jump(self) -> None:
         before_s, self._clock_offset_s = self._clock_offset_s, time.time() - time.monotonic()

@@ -6,6 +6,7 @@ from slurm_advisor.cli.reports.terminal import counted
 from slurm_advisor.cluster.slurm.backend import Backend
 from slurm_advisor.cluster.store.folder import Flag, state_folder
 from slurm_advisor.cluster.store.journal import Change, WriteOutcome
+from slurm_advisor.control.backfill import UNCONFIRMED
 from slurm_advisor.control.by_hand import ROUND_WAIT_S
 from slurm_advisor.control.revert import revert_round
 from slurm_advisor.control.writes import Round
@@ -22,6 +23,8 @@ def take_back(backend: Backend, settings: Settings, remembered: Sequence[Change]
     for node, reason in done.weight_plan.skips:
         log.info("left the weight of node %s: %s", node, reason)
     done.raise_if_refused()
+    if not done.is_confirmed:
+        log.warning("%s", UNCONFIRMED)
     if done.fault:
         log.warning("%s", done.warnings[-1])
     else:

@@ -1,4 +1,4 @@
-# Adds the daemon to giovtorres/slurm-docker-cluster. See docs/reference/docker.md.
+# Adds the daemon to giovtorres/slurm-docker-cluster, or to compose.yml. See docs/reference/docker.md.
 services:
   advisor:
     image: slurm-advisor:${SLURM_VERSION:-26.05.2}
@@ -13,6 +13,10 @@ services:
     # The image's entry point starts munged as root, then runs this.
     command: [gosu, slurm, slurm-advisord, --config, /etc/slurm-advisor/config.toml]
     stop_grace_period: 2m # the daemon reverts when it is stopped
+    restart: on-failure:5 # after a crash it takes up its journal, and so its values
+    security_opt: ["no-new-privileges:true"]
+    cap_drop: [ALL]
+    cap_add: [SETUID, SETGID, KILL]
     volumes:
       - etc_munge:/etc/munge
       - etc_slurm:/etc/slurm:ro

@@ -6,6 +6,7 @@ local config = {
     trusted_feature = "trusted",
     sensitive_accounts = {},
     sensitive_qos = {},
+    lending_qos = {},
     feeds = "/run/slurm-advisor-feeds",
 }
 

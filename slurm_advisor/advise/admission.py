@@ -22,19 +22,19 @@ def tasks_in_play(throttle: int, running: int, apart: int, most_split: int) -> t
 
 
 @kernel
-def at_limits(machine: Machine, held: Table, pending: Table) -> Flags:
+def at_limits(machine: Machine, allocated: Table, pending: Table) -> Flags:
     """Mark the jobs for which a QOS or association limit has no room now.
 
     Not a limit on nodes, under which a job may yet fit beside its owner's others.
     """
-    in_use, found = np.zeros(len(machine.lanes), np.int64), np.zeros(len(pending), np.bool_)
-    for share in held:
-        in_use[share.lane] += share.amounts[COUNT]
+    in_use, found = np.zeros(len(machine.resources), np.int64), np.zeros(len(pending), np.bool_)
+    for allocation in allocated:
+        in_use[allocation.resource] += allocation.amounts[COUNT]
     for rank in range(len(pending)):
         for use in machine.uses[pending[rank].first_use : pending[rank].end_use]:
-            lane = machine.lanes[use.lane]
-            if lane.is_limit and not lane.counts_nodes:
-                found[rank] |= in_use[use.lane] + use.amount > lane.amounts[COUNT]
+            resource = machine.resources[use.resource]
+            if resource.is_limit and not resource.counts_nodes:
+                found[rank] |= in_use[use.resource] + use.amount > resource.amounts[COUNT]
     return found
 
 

@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from slurm_advisor.advise.ordering.critical import Lifts
+from slurm_advisor.advise.ordering.decision import OrderForecast
 from slurm_advisor.advise.ordering.factors import order_under
-from slurm_advisor.advise.ordering.reorder import OrderForecast
 from slurm_advisor.advise.placement.hints import Placement
 from slurm_advisor.advise.queue_tables import QueuedJob, QueueTables
 from slurm_advisor.advise.reasons import Reasons, verdict
@@ -16,6 +14,7 @@ from slurm_advisor.compiled import Floats, Table
 from slurm_advisor.model.advice import Advice, Forecast, JobAdvice, JobClass
 from slurm_advisor.model.job import JobState
 from slurm_advisor.model.ledger import Ledger, LedgerEntry
+from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.scheduler.tables import NEVER
 
@@ -32,15 +31,14 @@ def answer(
     tables: QueueTables,
     ledger: Ledger,
     lifts: Lifts,
+    settings: Settings,
     classes: Mapping[str, Floats],
     placements: Mapping[str, Placement],
 ) -> Advice:
     decision = lifts.decision
-    own, advised = decision.own, decision.advised
-    factors = np.zeros(len(tables.entries), np.int64)
-    factors[decision.ranks] = advised.factors
-    ranks_after = order_under(tables.queue.pending, factors).argsort()
-    reasons = Reasons(lifts, snapshot.taken_s)
+    own, advised, due_s = decision.own, decision.advised, decision.due_s
+    ranks_after = order_under(tables.queue.pending, decision.notes["factor"].copy()).argsort()
+    reasons = Reasons(lifts, settings.order)
     entries = {
         entry.job_id: LedgerEntry(fingerprint=fingerprint(entry.job), due_s=_time(entry.due_s))
         for entry in tables.entries
@@ -49,13 +47,13 @@ def answer(
 
     def about(index: int, rank: int, entry: QueuedJob) -> JobAdvice:
         placement, row = placements.get(entry.job_id, _NOWHERE), decision.jobs[index]
-        factor, searched = int(advised.factors[index]), int(lifts.searched[index])
+        factor, searched = int(advised.factors[index]), int(lifts.searched[rank])
         entries[entry.job_id] = LedgerEntry(
             factor,
             placement.prefer,
             fingerprint(entry.job),
-            _time(row["due_s"]),
-            None if searched == factor else searched,
+            _time(due_s[index]),
+            None if searched == factor and rank not in lifts.paths_s else searched,
         )
         return JobAdvice(
             job_id=entry.job_id,
@@ -68,12 +66,13 @@ def answer(
             start_before_s=_time(own.starts_s[index]),
             start_after_s=_time(advised.starts_s[index]),
             predicted_run_s=int(row["run_s"]),
-            job_class=list(JobClass)[int(classes[entry.job_id].argmax()) if classes else 0],
+            job_class=list(JobClass)[int(classes[entry.job_id].argmax())],
             site_factor=factor,
             prefer=placement.prefer,
             nodes=placement.nodes,
             reason="; ".join(filter(None, (reasons.of_job(index), placement.why)))
             or "keeps its place",
+            unsent_hint="" if placement.prefer else placement.why,
         )
 
     ranks = decision.ranks.tolist()
@@ -84,9 +83,8 @@ def answer(
         verdict=verdict(lifts),
         jobs=jobs,
         left_alone=tuple(tables.left_alone),
-        before=_forecast(own, decision.jobs),
-        after=_forecast(advised, decision.jobs),
-        selection_weight=decision.weight,
+        before=totals_of(own, decision.jobs),
+        after=totals_of(advised, decision.jobs),
         notes=_notes(len(tables.entries) - len(jobs)),
         ledger=Ledger(entries),
     )
@@ -108,7 +106,7 @@ def with_delays_kept(advice: Advice, snapshot: Snapshot, ledger: Ledger) -> Advi
     return replace(advice, ledger=Ledger(kept | dict(advice.ledger.entries)))
 
 
-def _forecast(outcome: OrderForecast, jobs: Table) -> Forecast:
+def totals_of(outcome: OrderForecast, jobs: Table) -> Forecast:
     mean_wait_s, mean_response_s, unfairness = outcome.measures
     waits_s = (outcome.starts_s - jobs["eligible_s"])[outcome.starts_s < NEVER]
     return Forecast(mean_wait_s, float(waits_s.max(initial=0)), mean_response_s, unfairness)

@@ -1,4 +1,4 @@
-"""Whose jobs the site's settings, and the admin's reins, let us lift or pass."""
+"""Whose jobs the site's settings, and the admin's own bounds, let us lift or pass."""
 
 from collections.abc import Collection
 from functools import cache
@@ -46,19 +46,19 @@ class LiftRules:
     def _why_never_lifted(self, owner: Owner) -> str:
         if self._advised and not self._advised.issuperset(owner.partitions):
             return "outside the partitions that we advise"
-        if self._is_named(owner, self._order.never_lift):
+        if self.is_named(owner, self._order.never_lift):
             return NEVER_LIFTED
         return next((each.why_withheld for each in self._withholding if _touches(each, owner)), "")
 
     def _is_never_passed(self, owner: Owner) -> bool:
-        return self._is_named(owner, self._order.never_pass)
+        return self.is_named(owner, self._order.never_pass)
 
     def _reservation_threshold(self, owner: Owner) -> int:
         """Return the priority below which backfill reserves it nothing, in any partition."""
         found = (self.accounts.threshold(*owner[:3], name) for name in owner.partitions)
         return max((each or self._threshold for each in found), default=0)
 
-    def _is_named(self, owner: Owner, named: JobsOf) -> bool:
+    def is_named(self, owner: Owner, named: JobsOf) -> bool:
         # Slurm keeps the names of accounts and QOS in lower case.
         accounts, qos = self.accounts.with_parents(owner.account), owner.qos.split(",")
         return (

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from slurm_advisor.advise.prediction.interface import Predictor, make_predictor
+from slurm_advisor.advise.prediction.teaching import teach
 from slurm_advisor.compiled import Table
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import UNKNOWN, History
 from slurm_advisor.model.job import stem_of
+from slurm_advisor.scheduler.record import endings_of
 from slurm_advisor.scheduler.tables import JOB, UNLIMITED_S, USER
 from slurm_advisor.scheduler.tres import Scarcity
 
@@ -24,7 +26,7 @@ def recall(
     now_s: int,
     predictor_name: str,
 ) -> tuple[Predictor, Table]:
-    """Learn from the finished runs, and total each user's waits and usage. Adds to `users`."""
+    """Learn from the ended runs, and total each user's waits and usage. Adds to `users`."""
     ended = history["finished"] & (history["start_s"] != UNKNOWN) & (history["run_s"] >= 0)
     start_s, run_s, limit_s = (history[field][ended] for field in ("start_s", "run_s", "limit_s"))
     runs = np.zeros(len(run_s), JOB)
@@ -40,7 +42,7 @@ def recall(
         make_predictor(predictor_name, len(users)),
         np.argsort(start_s + run_s, kind="stable"),
     )
-    predictor.learn(runs[by_end], run_s[by_end])
+    teach(predictor, runs[by_end], run_s[by_end], endings_of(history)[ended][by_end])
 
     totals = np.zeros(len(users), USER)
     decay = 0.5 ** (np.maximum(0, now_s - start_s - run_s) / USAGE_HALF_LIFE_S)

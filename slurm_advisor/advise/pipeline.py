@@ -7,12 +7,13 @@ import numpy as np
 
 from slurm_advisor.advise.admission import factors_in_force
 from slurm_advisor.advise.answer import answer, pending_count, with_delays_kept
-from slurm_advisor.advise.live_shadow import Followed, follow_shadow
+from slurm_advisor.advise.lending.idle import idle_room
+from slurm_advisor.advise.lending.live import as_asked, with_loans
 from slurm_advisor.advise.ordering.critical import Lifts, lift_critical
+from slurm_advisor.advise.ordering.decision import Decision
 from slurm_advisor.advise.ordering.graphs import find_graphs, with_dependents
 from slurm_advisor.advise.ordering.interface import make_ordering
 from slurm_advisor.advise.ordering.paths import Graphs
-from slurm_advisor.advise.ordering.reorder import Decision
 from slurm_advisor.advise.placement.compact import compacted
 from slurm_advisor.advise.placement.hints import Placement, place
 from slurm_advisor.advise.placement.hits.gate import why_not_hits
@@ -21,12 +22,13 @@ from slurm_advisor.advise.placement.loaded_nodes import advise_weights
 from slurm_advisor.advise.prediction.classes import memberships
 from slurm_advisor.advise.prediction.interface import Predictor
 from slurm_advisor.advise.queue_tables import QueueTables, lay_out
+from slurm_advisor.advise.shadow.live import Followed, follow_shadow
 from slurm_advisor.advise.triage import why_withheld
 from slurm_advisor.compiled import Floats
 from slurm_advisor.model.advice import Advice
 from slurm_advisor.model.coverage.site import settings_of, warnings_of
 from slurm_advisor.model.history import History
-from slurm_advisor.model.job import JobState
+from slurm_advisor.model.holding import jobs_on_nodes
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
@@ -35,22 +37,14 @@ from slurm_advisor.scheduler.tables import Queue
 __all__ = ["advise"]
 
 
-def advise(
-    snapshot: Snapshot,
-    history: History,
-    ledger: Ledger,
-    settings: Settings,
-    *,
-    place_all: bool = True,
-) -> Advice:
-    """Return the site factors and node hints that the pending jobs should carry.
-
-    Without `place_all`, jobs get a class and nodes only where hints are switched on.
-    """
+def advise(snapshot: Snapshot, history: History, ledger: Ledger, settings: Settings) -> Advice:
+    """Return the site factors and node hints that the pending jobs should carry."""
     now_s, cluster = snapshot.taken_s, snapshot.cluster
-    if why := why_withheld(snapshot):
+    fault = settings.order.score_fault
+    if why := why_withheld(snapshot) or (fault and f"No advice: {fault}."):
         return Advice(now_s, pending_count(snapshot), why, withheld=True, ledger=ledger)
     settings = _within_rate_limit(settings, snapshot)
+    shown, snapshot = snapshot, as_asked(snapshot)
     weights, notes = advise_weights(snapshot, settings), tuple(warnings_of(settings_of(cluster)))
     tables = lay_out(snapshot, history, ledger, settings)
     shadow = follow_shadow(snapshot, history, ledger.shadow, tables, settings)
@@ -61,13 +55,12 @@ def advise(
         return _with_ledger(replace(advice, notes=notes + shadow.notes), snapshot, ledger, shadow)
 
     lifts = decide(tables.queue, tables.predictor, find_graphs(snapshot, tables, ledger), settings)
-    places = place_all or settings.placement.hint_queued_jobs
-    classes, placements = (
-        _place(snapshot, history, tables, lifts.decision, settings) if places else ({}, {})
-    )
-    advice = answer(snapshot, tables, ledger, lifts, classes, placements)
+    classes, placements = _place(snapshot, history, tables, lifts.decision, settings)
+    advice = answer(snapshot, tables, ledger, lifts, settings, classes, placements)
     notes += advice.notes + why_not_hits(settings.placement) + shadow.notes
-    return _with_ledger(replace(advice, weights=weights, notes=notes), snapshot, ledger, shadow)
+    advice = replace(advice, weights=weights, notes=notes, idle=idle_room(snapshot))
+    advice = _with_ledger(advice, snapshot, ledger, shadow)
+    return with_loans(advice, shown, ledger, tables, lifts.decision, settings)
 
 
 def _place(
@@ -79,7 +72,7 @@ def _place(
 ) -> tuple[dict[str, Floats], Mapping[str, Placement]]:
     """Class the running and the planned jobs, and choose nodes for those about to start."""
     planned = [tables.entries[rank] for rank in decision.ranks]
-    jobs = {job.job_id: job for job in snapshot.jobs if job.state is JobState.RUNNING}
+    jobs = {job.job_id: job for job in jobs_on_nodes(snapshot)}
     jobs |= {entry.job_id: entry.job for entry in planned}
     found = memberships(list(jobs.values()), history, snapshot.cluster)
     classes = dict(zip(jobs, found, strict=True))
@@ -98,8 +91,10 @@ def _with_ledger(advice: Advice, snapshot: Snapshot, ledger: Ledger, shadow: Fol
 def _within_rate_limit(settings: Settings, snapshot: Snapshot) -> Settings:
     if snapshot.max_writes is None:
         return settings
-    # A round may clear as many factors as it sets.
-    most = min(settings.order.max_boosted_jobs, snapshot.max_writes // 2)
+    # A round may take back as many values as it sets.
+    loans = min(settings.lending.max_loans, snapshot.max_writes // 4) * bool(settings.lending.qos)
+    settings = replace(settings, lending=replace(settings.lending, max_loans=loans))
+    most = min(settings.order.max_boosted_jobs, snapshot.max_writes // 2 - loans)
     return replace(settings, order=replace(settings.order, max_boosted_jobs=most))
 
 

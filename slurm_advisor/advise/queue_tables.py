@@ -1,28 +1,34 @@
 """Lay a snapshot out as the kernels' tables, keeping the way back to each job."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from slurm_advisor.advise import triage
-from slurm_advisor.advise.admission import at_limits, tasks_in_play
+from slurm_advisor.advise.admission import tasks_in_play
+from slurm_advisor.advise.deadlines import deadlines_at_risk
+from slurm_advisor.advise.lending.caps import LoanCounters
+from slurm_advisor.advise.liftable import Liftable
 from slurm_advisor.advise.past import recall
 from slurm_advisor.advise.prediction.interface import Predictor
 from slurm_advisor.compiled import Flags, Table
 from slurm_advisor.model.advice import LeftAlone
 from slurm_advisor.model.codes import codes_of
-from slurm_advisor.model.coverage.reasons import rule_for_reason
+from slurm_advisor.model.coverage.reasons import limit_named, rule_for_reason
 from slurm_advisor.model.coverage.table import AT_LIMIT, NOT_MODELLED
+from slurm_advisor.model.het_numbers import het_numbers
 from slurm_advisor.model.history import History
+from slurm_advisor.model.holding import jobs_on_nodes
 from slurm_advisor.model.job import Job, JobState, stem_of
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.marks import is_our_factor
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
-from slurm_advisor.scheduler.held import held_by
+from slurm_advisor.scheduler.allocated import allocated_by
+from slurm_advisor.scheduler.het_rows import tie_parts
 from slurm_advisor.scheduler.machine import MachineBuilder, NodeCandidates, fill_requests
 from slurm_advisor.scheduler.passes import rules_of
 from slurm_advisor.scheduler.tables import COUNT, JOB, NEVER, UNLIMITED_S, Queue
@@ -36,6 +42,7 @@ class QueuedJob(NamedTuple):
     place: tuple[int, int, int, int, int]  # sorts as Slurm does
     job_id: str
     job: Job
+    owner: int  # for `Liftable`
     candidates: NodeCandidates
     needs: tuple[tuple[int, int], ...]  # of limits and licences
     is_stopped: bool  # no plan books it
@@ -53,6 +60,9 @@ class QueueTables:
     left_alone: list[LeftAlone]
     dependents: list[Job]  # of the users who have an entry
     dependent_rows: Table
+    builder: MachineBuilder  # of `queue.machine`
+    counters: LoanCounters  # the builder's
+    at_limit: Flags  # by row of `queue.pending`
 
 
 def lay_out(
@@ -66,8 +76,11 @@ class _Layout:
         self._snapshot, self._ledger, self._settings = snapshot, ledger, settings.order
         self._partitions = snapshot.cluster.partitions
         self._builder = MachineBuilder(snapshot.cluster)
+        self._builder.counters = self._counters = LoanCounters(snapshot.cluster)
         self._triage = triage.Triage(snapshot, settings)
-        self._left_alone: list[LeftAlone] = []
+        self._owner_of, owners = codes_of(map(triage.owner_of, snapshot.jobs))
+        self._liftable = Liftable(self._triage.rules, owners, settings)
+        self._left_alone: dict[str, LeftAlone] = {}
         self._users: dict[str, int] = {}
         self._names: dict[str, int] = {}
         self._stems: dict[str, int] = {}
@@ -77,28 +90,35 @@ class _Layout:
             if job.array and job.array.split
         ]
         self._split_tasks = Counter(tasks)
-        self._in_use: Counter[int] = Counter()  # by lane
+        self._in_use: Counter[int] = Counter()  # by resource
 
     def tables(self, history: History) -> QueueTables:
         snapshot = self._snapshot
-        active = [job for job in snapshot.jobs if job.state is JobState.RUNNING]
+        active = jobs_on_nodes(snapshot)
         running = self._common_table(active)
         running["cpus"] = [job.request.cpus for job in active]
         now_s = snapshot.taken_s
-        running["start_s"] = [min(job.start_s or now_s, now_s) for job in active]
-        held = held_by(active, running["start_s"] + running["limit_s"], self._builder)
-        for lane, amount in zip(
-            held["lane"].tolist(), held["amounts"][:, COUNT].tolist(), strict=True
+        # A suspended job is planned as if it started now.
+        starts_s = (job.state is JobState.RUNNING and job.start_s for job in active)
+        running["start_s"] = [min(start_s or now_s, now_s) for start_s in starts_s]
+        allocated = allocated_by(active, running["start_s"] + running["limit_s"], self._builder)
+        for resource, amount in zip(
+            allocated["resource"].tolist(), allocated["amounts"][:, COUNT].tolist(), strict=True
         ):
-            self._in_use[lane] += amount
-        waiting = (job for job in snapshot.jobs if job.state is not JobState.RUNNING)
-        entries = sorted(
-            (e for job in waiting for e in self._entries(job)), key=attrgetter("place")
-        )
+            self._in_use[resource] += amount
+        entries = [
+            entry
+            for job, owner in zip(snapshot.jobs, self._owner_of.tolist(), strict=True)
+            if job.state is not JobState.RUNNING
+            for entry in self._entries(job, owner)
+        ]
+        entries.sort(key=attrgetter("place"))
         pending = self._pending_table(entries)
         machine, scheduler = self._builder.build(now_s), snapshot.cluster.scheduler
-        pending["size"] = machine.options["size"][pending["first_option"]]
-        self._stop_at_limits(entries, pending, at_limits(machine, held, pending))
+        pending["size"] = machine.candidate_partitions["size"][pending["first_candidate"]]
+        pending["guarded"] |= deadlines_at_risk(
+            [entry.job for entry in entries], pending, running, machine, now_s, self._settings
+        )
         waiters = {entry.job.user for entry in entries}
         dependents = [
             job for job in snapshot.jobs if job.dependency and not job.held and job.user in waiters
@@ -118,20 +138,28 @@ class _Layout:
             rules_of(scheduler, snapshot.cluster.slurm_version),
             scheduler.fair_share_part,
         )
-        tables = pending, running, held, users
+        tables = pending, running, allocated, users
         queue = Queue(now_s, machine, rules, fair_share, *tables, scheduler.weight_fair_share)
-        return QueueTables(queue, predictor, entries, self._left_alone, dependents, dependent_rows)
+        at_limit = self._apply_site_rules(queue, entries)
+        left_alone = list(self._left_alone.values())
+        rest = dependents, dependent_rows, self._builder, self._counters, at_limit
+        return QueueTables(queue, predictor, entries, left_alone, *rest)
 
-    def _stop_at_limits(self, entries: list[QueuedJob], pending: Table, stopped: Flags) -> None:
-        """Slurm may not have said so yet."""
-        named = {each.job_id for each in self._left_alone}
-        for rank in np.flatnonzero(stopped & pending["movable"]).tolist():
-            pending["movable"][rank], job = False, entries[rank].job
-            if job.job_id not in named:
-                named.add(job.job_id)
-                self._leave(job, AT_LIMIT)
+    def _apply_site_rules(self, queue: Queue, entries: list[QueuedJob]) -> Flags:
+        """Also say which jobs are at a limit."""
+        owners = np.array([entry.owner for entry in entries], np.int64)
+        nices = np.array([entry.job.nice for entry in entries], np.int64)
+        raised = np.array([triage.is_raised(entry.job) for entry in entries], bool)
+        self._liftable.mark(queue.pending, owners, nices, raised)
+        unnamed = queue.pending["movable"].copy()
+        stops = self._liftable.narrow(queue, owners, self._owner_of)
+        for why, stopped in stops.items():
+            for rank in np.flatnonzero(stopped & unnamed).tolist():
+                self._leave(entries[rank].job, why)
+            unnamed &= ~stopped
+        return stops.get(AT_LIMIT, np.zeros(len(entries), bool))
 
-    def _entries(self, job: Job) -> list[QueuedJob]:
+    def _entries(self, job: Job, owner: int) -> list[QueuedJob]:
         if why := self._triage.why_unplanned(job):
             self._leave(job, why)
             return []
@@ -139,12 +167,15 @@ class _Layout:
         tier, priority, partitions = self._place_in_line(job)
         candidates = self._builder.site(job.request, partitions)
         best = self._partitions[partitions[0][0]].name
-        owner = (job.user, job.account, job.qos, best)
-        needs = self._builder.needs(candidates, owner, job.request.licenses)
+        charged = (job.user, job.account, job.qos, best)
+        needs = self._builder.needs(candidates, charged, job.request.licenses)
         needs += self._builder.counters.throttle_uses(job.array)
-        why = self._triage.why_fixed(job) or self._why_unfit(job, candidates)
+        if self._has_freed(job.reason, needs):
+            job = replace(job, reason="None")
+        why = self._triage.why_fixed(job) or self._liftable.why_marked(owner, job.nice)
+        why = why or self._why_unfit(job, candidates)
         is_stopped = bool(self._triage.why_stopped(job)) or self._is_at_another_limit(job, needs)
-        booking = (candidates, needs, is_stopped)
+        booking = (owner, candidates, needs, is_stopped)
         place = (
             -tier,
             ours - priority,
@@ -171,15 +202,26 @@ class _Layout:
         ]
 
     def _why_unfit(self, job: Job, candidates: NodeCandidates) -> str:
-        if job.request.gpu_type in self._builder.resources.uncounted_types:
+        if job.request.gpu_type in self._builder.layout.uncounted_types:
             return NOT_MODELLED
         return "" if candidates.fits else triage.FITS_NOWHERE
 
     def _is_at_another_limit(self, job: Job, needs: tuple[tuple[int, int], ...]) -> bool:
         """Say whether Slurm names a limit, though none that we count is reached."""
+        return rule_for_reason(job.reason).why == AT_LIMIT and self._has_room(needs)
+
+    def _has_freed(self, reason: str, needs: tuple[tuple[int, int], ...]) -> bool:
+        """A reason is as old as the last pass that reached the job, and our count is of now."""
+        named, causes = limit_named(reason), self._builder.counters.causes
+        is_counted = named is not None and any(
+            causes.get(resource) == named for resource, _ in needs
+        )
+        return is_counted and self._has_room(needs)
+
+    def _has_room(self, needs: tuple[tuple[int, int], ...]) -> bool:
         capacity = self._builder.counters.capacity
-        return rule_for_reason(job.reason).why == AT_LIMIT and all(
-            self._in_use[lane] + amount <= capacity(lane) for lane, amount in needs
+        return all(
+            self._in_use[resource] + amount <= capacity(resource) for resource, amount in needs
         )
 
     def _entry(
@@ -187,14 +229,16 @@ class _Layout:
         place: tuple[int, int, int, int, int],
         job_id: str,
         job: Job,
-        booking: tuple[NodeCandidates, tuple[tuple[int, int], ...], bool],
+        booking: tuple[int, NodeCandidates, tuple[tuple[int, int], ...], bool],
         why_fixed: str,
         factor: int,
     ) -> QueuedJob:
         due_s, searched = NEVER, -1
         if known := self._ledger.entries.get(job_id):
             if known.fingerprint in ("", triage.fingerprint(job)):
-                due_s = NEVER if known.due_s is None else known.due_s
+                # It is void if a throttle has since put the job off, or the clock was wrong.
+                if known.due_s is not None and known.due_s >= (job.eligible_s or 0):
+                    due_s = known.due_s
                 searched = -1 if known.searched_factor is None else known.searched_factor
             elif factor:
                 why_fixed = why_fixed or triage.EDITED
@@ -213,7 +257,7 @@ class _Layout:
 
     def _leave(self, job: Job, why: str) -> None:
         if why:
-            self._left_alone.append(LeftAlone(job.job_id, job.user, why))
+            self._left_alone[job.job_id] = LeftAlone(job.job_id, job.user, why)
 
     def _pending_table(self, entries: list[QueuedJob]) -> Table:
         jobs = [entry.job for entry in entries]
@@ -234,6 +278,7 @@ class _Layout:
         arrays, _ = codes_of([None, *(job.array and job.array.array_id for job in jobs)])
         rows["array"], rows["split"] = arrays[1:], [bool(j.array and j.array.split) for j in jobs]
         rows["lists"] = [len(job.partitions) > 1 for job in jobs]
+        tie_parts(rows, het_numbers([job.job_id for job in jobs]))
         rows["time_min_s"] = [job.time_min_s or 0 for job in jobs]
         owners, kinds = codes_of((j.user, j.account, j.qos, j.partitions[0]) for j in jobs)
         accounts = self._triage.rules.accounts
@@ -241,21 +286,9 @@ class _Layout:
         rows["never_reserves"] = np.array([accounts.never_reserves(k[2]) for k in kinds])[owners]
         rows["movable"] = [not entry.why_fixed for entry in entries]
         rows["guarded"] = list(map(self._triage.is_guarded, jobs))
-        rows["qos_rank"] = self._qos_ranks(jobs)
         shares = [job.fair_share for job in jobs]
         rows["fair_share"] = np.clip(shares, 0, 1) if any(shares) else _NEUTRAL_FAIR_SHARE
         return rows
-
-    def _qos_ranks(self, jobs: list[Job]) -> list[int]:
-        accounts, priorities = self._triage.rules.accounts, {}
-        for names in {job.qos for job in jobs}:
-            best = accounts.best_qos(names)
-            priorities[names] = best.priority if best and not self._settings.pass_higher_qos else 0
-        levels = sorted(set(priorities.values()))
-        return [
-            len(levels) if triage.is_raised(job) else levels.index(priorities[job.qos])
-            for job in jobs
-        ]
 
     def _common_table(self, jobs: list[Job]) -> Table:
         users, names = self._users, self._names

@@ -1,12 +1,11 @@
 """Decide what we must leave alone, and say why."""
 
 import hashlib
-from functools import cache
 
-from slurm_advisor.advise.lift_rules import COULD_PREEMPT, LiftRules, Owner
+from slurm_advisor.advise.lift_rules import LiftRules, Owner
 from slurm_advisor.model.coverage.reasons import UNKNOWN_REASON, rule_for_reason
 from slurm_advisor.model.coverage.site import options_of, settings_of
-from slurm_advisor.model.coverage.table import BELOW_THRESHOLD, NO_PARTITION, NOT_MODELLED, TABLE
+from slurm_advisor.model.coverage.table import NO_PARTITION, NOT_MODELLED, TABLE
 from slurm_advisor.model.glue_settings import PLUGIN_NAME
 from slurm_advisor.model.job import Job, JobState
 from slurm_advisor.model.marks import is_our_factor
@@ -44,9 +43,9 @@ def owner_of(job: Job) -> Owner:
 
 
 def is_raised(job: Job) -> bool:
-    """Say whether an admin has put this job forward."""
+    """Say whether an admin has put this job forward, other than by its nice value."""
     has_foreign_factor = (job.site_factor or 0) > 0 and not is_our_factor(job.site_factor)
-    return has_foreign_factor or job.nice < 0 or job.priority_set_directly
+    return has_foreign_factor or job.priority_set_directly
 
 
 def fingerprint(job: Job) -> str:
@@ -68,10 +67,6 @@ class Triage:
         self._by_plugin = cluster.scheduler.site_factor_plugin == PLUGIN_NAME
         self._has_qos = cluster.scheduler.accounting
         self._limits_stop_all = "assoc_limit_stop" in options_of(cluster, "SchedulerParameters")
-        # A job that waits may be running by the time that a lift takes effect.
-        kinds = {(job.qos, job.partitions) for job in snapshot.jobs}
-        others = {(q, p) for qos, partitions in kinds for q in qos.split(",") for p in partitions}
-        self._could_preempt = cache(lambda owner: self.rules.could_preempt(owner, others))
 
     def why_unplanned(self, job: Job) -> str:
         """Return why a job that does not run is no part of the contest for nodes, or nothing."""
@@ -106,18 +101,14 @@ class Triage:
             return "Slurm hides its site factor"
         if job.site_factor and not is_our_factor(job.site_factor):
             return "an admin set its site factor"
-        if job.nice:
-            return _SBATCH["--nice"]
         rule = rule_for_reason(job.reason)
         by_reason = self.why_stopped(job) if rule.stops else rule.why or self.why_stopped(job)
-        return by_reason or self._why_by_its_kind(job) or self._why_by_the_site(job)
+        return by_reason or self._why_by_its_kind(job)
 
     def is_guarded(self, job: Job) -> bool:
         """Say whether no job may be lifted past it, whatever its QOS."""
         return (
-            self.rules.is_never_passed(owner_of(job))
-            or job.deadline_s is not None
-            or rule_for_reason(job.reason) is UNKNOWN_REASON
+            rule_for_reason(job.reason) is UNKNOWN_REASON
             or self._has_unknown_qos(job)
             or (self._limits_stop_all and job.reason.startswith("Assoc"))
         )
@@ -134,15 +125,6 @@ class Triage:
         if self._has_unknown_qos(job):
             return "we could not read its QOS"
         return "" if is_modelled(job.request) else NOT_MODELLED
-
-    def _why_by_the_site(self, job: Job) -> str:
-        owner = owner_of(job)
-        if why := self.rules.why_never_lifted(owner):
-            return why
-        lowest = min((priority for _, priority in job.partition_priorities), default=job.priority)
-        if lowest - (job.site_factor or 0) < self.rules.reservation_threshold(owner) > 0:
-            return BELOW_THRESHOLD
-        return COULD_PREEMPT if self._could_preempt(owner) else ""
 
     def _has_unknown_qos(self, job: Job) -> bool:
         known = self.rules.accounts.qos

@@ -4,20 +4,16 @@ from pathlib import Path
 
 import click
 
-from slurm_advisor.cli.options import config_option, format_option
+from slurm_advisor.cli.options import cluster_option, config_option, format_option
+from slurm_advisor.cli.trace_options import TraceOptions, trace_options
 
 _PATH = click.Path(path_type=Path, readable=False)
 
 
 @click.command()
 @click.argument("trace", type=_PATH)
-@click.option(
-    "--cluster",
-    type=_PATH,
-    metavar="FILE",
-    help="A slurm.conf, snapshot, machine list or cluster file. What it states is kept.",
-)
-@click.option("--fields", metavar="LIST", help="The columns of a sacct dump that has no header.")
+@cluster_option
+@trace_options
 @click.option(
     "-o",
     "--output",
@@ -30,8 +26,8 @@ _PATH = click.Path(path_type=Path, readable=False)
 @format_option
 def command(
     trace: Path,
-    cluster: Path | None,
-    fields: str | None,
+    cluster_paths: tuple[Path, ...],
+    reading: TraceOptions,
     output: Path,
     config: Path | None,
     output_format: str,
@@ -44,24 +40,24 @@ def command(
     # Imported here so that --help is quick.
     from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.progress import progress
-    from slurm_advisor.cli.reports.calibrate import comments_of, print_calibration
+    from slurm_advisor.cli.reports.calibrate.report import comments_of, print_calibration
     from slurm_advisor.cli.reports.terminal import warn
-    from slurm_advisor.formats.cluster_file import read_cluster
-    from slurm_advisor.formats.cluster_toml_writer import cluster_toml
+    from slurm_advisor.formats.cluster_file.parts import completed
+    from slurm_advisor.formats.cluster_file.reader import read_clusters
+    from slurm_advisor.formats.cluster_file.toml_writer import cluster_toml
     from slurm_advisor.formats.config import load_settings
+    from slurm_advisor.formats.history.provenance import says_simulated
     from slurm_advisor.formats.output_file import check_output, private_text
-    from slurm_advisor.formats.provenance import says_simulated
     from slurm_advisor.formats.source import blaming
-    from slurm_advisor.formats.trace import read_trace
     from slurm_advisor.replay.calibration.calibrate import calibrate
 
     load_settings(config)  # no key bears on Slurm's own order, but a wrong one is still named
     beside = Path(str(trace).removesuffix(".gz") + ".machines")
-    check_output(output, filter(None, (trace, beside, cluster, config)))
-    given = read_cluster(cluster, warn) if cluster else None
-    read = read_trace(trace, fields=None if fields is None else fields.replace(",", " ").split())
+    check_output(output, filter(None, (trace, beside, *cluster_paths, config)))
+    given = read_clusters(cluster_paths, warn)
+    read = reading.read(trace, given)
     with compile_notice(), progress("calibrating") as report, blaming(trace):
-        found = calibrate(read, given or read.cluster, report)
+        found = calibrate(read, completed(given, read.cluster), report)
     if says_simulated(trace):
         warn(f"{trace} says that its waits are simulated, so this describes the simulator")
     with private_text(output) as file:

@@ -6,11 +6,13 @@ import click
 
 from slurm_advisor.cli.options import (
     backend_option,
+    cluster_option,
     config_option,
     docker_option,
     snapshot_option,
 )
 from slurm_advisor.cli.output import output_options, results_to
+from slurm_advisor.cli.trace_options import TraceOptions, trace_options
 from slurm_advisor.errors import InputError
 
 _PATH = click.Path(path_type=Path, readable=False)
@@ -19,14 +21,8 @@ _COLUMNS = "NTasks,TotalCPU,MaxRSS,AveRSS,AveDiskRead,AveDiskWrite"
 
 @click.command()
 @click.argument("trace", required=False, type=_PATH)
-@click.option(
-    "--cluster",
-    "cluster_path",
-    type=_PATH,
-    metavar="FILE",
-    help="A slurm.conf, snapshot or machine list, for the memory that goes with a CPU.",
-)
-@click.option("--fields", metavar="LIST", help="The columns of a sacct dump that has no header.")
+@cluster_option
+@trace_options
 @click.option("--demo", "on_demo", is_flag=True, help="Use a generated cluster; needs no Slurm.")
 @snapshot_option
 @docker_option
@@ -35,8 +31,8 @@ _COLUMNS = "NTasks,TotalCPU,MaxRSS,AveRSS,AveDiskRead,AveDiskWrite"
 @output_options("json")
 def command(
     trace: Path | None,
-    cluster_path: Path | None,
-    fields: str | None,
+    cluster_paths: tuple[Path, ...],
+    reading: TraceOptions,
     on_demo: bool,
     snapshot_path: Path | None,
     docker: str | None,
@@ -56,23 +52,23 @@ def command(
     from slurm_advisor.cli.reports.terminal import warn
     from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.control.observe import observe
-    from slurm_advisor.formats.cluster_file import read_cluster
+    from slurm_advisor.formats.cluster_file.parts import completed
+    from slurm_advisor.formats.cluster_file.reader import read_clusters
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output
-    from slurm_advisor.formats.trace import read_trace
     from slurm_advisor.model.cluster import Cluster
 
     if sum(map(bool, (trace, on_demo, snapshot_path, docker or backend))) > 1:
         raise click.UsageError("give only one of TRACE, --demo, --snapshot and a live cluster")
-    if not trace and (cluster_path or fields):
-        raise click.UsageError("--cluster and --fields go with a TRACE")
+    if not trace and cluster_paths:
+        raise click.UsageError("--cluster goes with a TRACE")
     settings = load_settings(config)
     if output:
-        check_output(output, filter(None, (trace, cluster_path, snapshot_path, config)))
+        check_output(output, filter(None, (trace, *cluster_paths, snapshot_path, config)))
     if trace:
-        cluster = read_cluster(cluster_path, warn) if cluster_path else None
-        read = read_trace(trace, fields=fields.replace(",", " ").split() if fields else None)
-        cluster = cluster or read.cluster or Cluster("", (), ())
+        cluster = read_clusters(cluster_paths, warn)
+        read = reading.read(trace, cluster)
+        cluster = completed(cluster, read.cluster) or Cluster("", (), ())
         found = classify(read.history, unfinished_jobs(read.history), cluster)
         if not found.runs:
             raise InputError(

@@ -37,13 +37,16 @@ def command(
     # Imported here so that --help is quick.
     from slurm_advisor.advise import advise
     from slurm_advisor.advise.prediction.classification import confidences_of
+    from slurm_advisor.analysis.explain.doomed import advice_without, doomed_jobs
+    from slurm_advisor.analysis.explain.gather import read_admission
     from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.demo import demo
-    from slurm_advisor.cli.reports.dry_run import print_advice
+    from slurm_advisor.cli.reports.dry_run.report import dry_run_page, print_advice
     from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.control.observe import observe
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output
+    from slurm_advisor.model.admission import Admission
     from slurm_advisor.model.ledger import Ledger
 
     if on_demo + (snapshot_path is not None) + (docker is not None) > 1:
@@ -53,6 +56,7 @@ def command(
         settings = replace(settings, seed=seed)
     if output:
         check_output(output, filter(None, (snapshot_path, config)))
+    admission = Admission()
     if on_demo:
         settings = replace(settings, placement=replace(settings.placement, hint_queued_jobs=True))
         (snapshot, history), ledger = demo(), Ledger()
@@ -64,16 +68,18 @@ def command(
     else:
         slurm = connect(settings, backend, docker)
         snapshot, history, ledger = observe(slurm, settings)
+        admission = read_admission(slurm, snapshot)
     with compile_notice():
         advice = advise(snapshot, history, ledger, settings)
+        doomed = doomed_jobs(snapshot, admission)
+    advice = advice_without(doomed, advice, snapshot)
     with results_to(output):
         if output_format == "html":
-            from slurm_advisor.cli.reports.dry_run_page import dry_run_page
             from slurm_advisor.cli.reports.page import html_of
 
-            click.echo(html_of(dry_run_page(advice, snapshot)))
+            click.echo(html_of(dry_run_page(advice, snapshot, doomed)))
         elif output_format == "json":
             confidences = confidences_of(advice.jobs, history, snapshot.cluster)
-            print_advice(advice, snapshot, output_format, confidences)
+            print_advice(advice, snapshot, output_format, confidences, doomed)
         else:
-            print_advice(advice, snapshot, output_format)
+            print_advice(advice, snapshot, output_format, doomed=doomed)

@@ -1,13 +1,15 @@
 """slurm-advisor impact"""
 
 import sys
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 import click
 
-from slurm_advisor.cli.options import config_option, docker_option
+from slurm_advisor.cli.options import cluster_option, config_option, docker_option
 from slurm_advisor.cli.output import output_options, results_to
+from slurm_advisor.cli.trace_options import TraceOptions, trace_options
 
 _PATH = click.Path(path_type=Path, readable=False)
 _DATE = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"])
@@ -23,13 +25,8 @@ _DATE = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"])
     "Default: all of TRACE, or what the journal says.",
 )
 @click.option("--until", type=_DATE, metavar="DATE", help="The first moment to leave out.")
-@click.option(
-    "--cluster",
-    type=_PATH,
-    metavar="FILE",
-    help="A snapshot, cluster file or slurm.conf. Default: the live cluster, or that of TRACE.",
-)
-@click.option("--fields", metavar="LIST", help="The columns of a sacct dump that has no header.")
+@cluster_option
+@trace_options
 @click.option(
     "--by",
     type=click.Choice(["user", "account", "partition", "size"]),
@@ -42,8 +39,8 @@ def command(
     trace: Path | None,
     since: datetime | None,
     until: datetime | None,
-    cluster: Path | None,
-    fields: str | None,
+    cluster_paths: tuple[Path, ...],
+    reading: TraceOptions,
     by: str | None,
     docker: str | None,
     config: Path | None,
@@ -57,7 +54,6 @@ def command(
     """
     for wrong, why in (
         (trace and docker, "--docker is for the live cluster, so give no TRACE"),
-        (fields is not None and not trace, "--fields describes a TRACE, so give one"),
         (since and until and since >= until, "--since must come before --until"),
         (by and output_format != "csv", "--by is for --format csv"),
     ):
@@ -67,27 +63,29 @@ def command(
     # Imported here so that --help is quick.
     from slurm_advisor.cli import impact_input
     from slurm_advisor.cli.reports.blocks import print_page
-    from slurm_advisor.cli.reports.impact import impact_page
-    from slurm_advisor.cli.reports.impact_data import document, write_gains
-    from slurm_advisor.cli.reports.impact_words import headline
+    from slurm_advisor.cli.reports.impact.data import document, write_gains
+    from slurm_advisor.cli.reports.impact.report import impact_page
+    from slurm_advisor.cli.reports.impact.words import headline
     from slurm_advisor.cli.reports.page import html_of
     from slurm_advisor.cli.reports.terminal import print_json, warn
+    from slurm_advisor.formats.cluster_file.reader import is_calibrated
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output
 
     settings = load_settings(config)
     if output:
         beside = trace and Path(str(trace).removesuffix(".gz") + ".machines")
-        check_output(output, filter(None, (trace, beside, cluster, config)))
+        check_output(output, filter(None, (trace, beside, *cluster_paths, config)))
     if trace:
-        found = impact_input.from_files(trace, cluster, fields, since, until, settings)
+        found = impact_input.from_files(trace, cluster_paths, reading, since, until, settings)
     else:
-        found = impact_input.from_slurm(cluster, docker, since, until, settings)
+        found = impact_input.from_slurm(cluster_paths, docker, since, until, settings)
+    found = replace(found, impact=replace(found.impact, calibrated=is_calibrated(cluster_paths)))
     with results_to(output):
         if output_format == "json":
             print_json(document(found))
         elif output_format == "csv":
-            if found.impact.doubt:
+            if found.impact.assumed or not found.impact.is_clear:
                 warn(headline(found.impact))
             write_gains(sys.stdout, found.impact, by or "user")
         elif output_format == "html":

@@ -1,7 +1,8 @@
 """Draw up the account of a period, from files or from the live cluster and its journal."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
 from pathlib import Path
 
 from slurm_advisor.analysis.fairness.jobs import Scope
@@ -13,9 +14,10 @@ from slurm_advisor.cli.progress import progress
 from slurm_advisor.cli.replay_input import Source, read_files, read_slurm, whole_snapshot
 from slurm_advisor.cli.reports.terminal import warn
 from slurm_advisor.cli.reports.text import moment
+from slurm_advisor.cli.trace_options import TraceOptions
 from slurm_advisor.cluster.store.folder import state_folder
 from slurm_advisor.errors import AdvisorError, InputError
-from slurm_advisor.formats.cluster_file import read_cluster
+from slurm_advisor.formats.cluster_file.reader import read_clusters
 from slurm_advisor.formats.source import blaming
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import History
@@ -27,34 +29,34 @@ from slurm_advisor.scheduler.record import ends_of
 
 def from_files(
     path: Path,
-    cluster_path: Path | None,
-    fields: str | None,
+    cluster_paths: Sequence[Path],
+    reading: TraceOptions,
     since: datetime | None,
     until: datetime | None,
     settings: Settings,
 ) -> Account:
-    source = read_files(path, cluster_path, fields)
+    source = read_files(path, cluster_paths, reading)
     advised = journal_of(source.trace.history, settings)
-    question = as_told(_seconds(since, UTC), _seconds(until, UTC))
+    question = as_told(_seconds(since, reading.zone), _seconds(until, reading.zone))
     account = drawn_up(source, question, None, advised, settings)
     notes = account.notes
     if not source.real_waits:
         notes = ("The file's header says that its waits come from a simulator.", *notes)
     began_s = min((each.first_s for each in advised.periods if each.applied), default=0)
     if not since and began_s > account.impact.since_s:
-        began = moment(began_s, 0).replace(" ", "T")
-        notes = (f"All of it counts as advised. To go by the journal: --since {began}.", *notes)
-    return replace(account, notes=notes)
+        began = moment(began_s, reading.offset_s(began_s)).replace(" ", "T")
+        notes = (f"The journal says that advice began later. Give --since {began}.", *notes)
+    return replace(account, notes=notes, utc_offset_s=reading.offset_s(account.impact.since_s))
 
 
 def from_slurm(
-    cluster_path: Path | None,
+    cluster_paths: Sequence[Path],
     docker: str | None,
     since: datetime | None,
     until: datetime | None,
     settings: Settings,
 ) -> Account:
-    cluster = read_cluster(cluster_path, warn) if cluster_path else None
+    cluster = read_clusters(cluster_paths, warn)
     since_s, until_s = _seconds(since, None), _seconds(until, None)
     snapshot, folder = whole_snapshot(docker, settings, "impact"), state_folder(settings.state_dir)
     if since_s is not None and since_s > snapshot.taken_s:
@@ -110,7 +112,7 @@ def drawn_up(
 ) -> Account:
     with blaming(source.name), compile_notice(), progress("replaying") as report:
         account = account_of(source.trace, source.cluster, question, now_s, settings, report)
-    return replace(account, starts=advised.starts)
+    return replace(account, delays=advised.delays)
 
 
 def journal_of(history: History, settings: Settings) -> Advised:
@@ -123,7 +125,7 @@ def journal_of(history: History, settings: Settings) -> Advised:
 
 
 def _seconds(date: datetime | None, zone: tzinfo | None) -> int | None:
-    """Dates are local for the live cluster, and else UTC, as a dump's own dates are read."""
+    """With no zone, as for the live cluster, a date is local."""
     try:
         return int(date.replace(tzinfo=zone).timestamp()) if date else None
     except (OverflowError, ValueError):

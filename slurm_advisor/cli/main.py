@@ -1,6 +1,8 @@
 """Find the command, run it, and turn failures into one line and an exit code."""
 
+import gc
 import importlib
+import os
 import sys
 
 import click
@@ -9,6 +11,7 @@ from slurm_advisor import __version__
 from slurm_advisor.cli.reports.text import printable
 from slurm_advisor.errors import AdvisorError
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 # The summaries stand here so that --help imports no command.
 COMMANDS = {
     "dry-run": "Show the advice and what it should gain. Changes nothing.",
@@ -17,9 +20,10 @@ COMMANDS = {
     "calibrate": "Find the caps, outages and priorities that explain a past history.",
     "explain": "Say why a job waits, when it should start, and what would help.",
     "report": "Show how fair the queue has been to each user and account.",
-    "tune": "Search for better settings on a past history. Changes nothing.",
+    "tune": "Say why jobs wait, and what to change. Changes nothing.",
     "classify": "Show which jobs are bound by CPU, by memory and by I/O.",
     "train": "Learn a node choice from a past history, and test it. Changes nothing.",
+    "train-score": "Learn the order's weights from a past history. Changes nothing.",
     "workflow": "Plan a graph of tasks on unequal hosts, and run it.",
     "doctor": "Check access and Slurm's settings, and say what to change.",
     "compile": "Compile the planner once, for all users of this installation.",
@@ -54,7 +58,15 @@ def cli() -> None:
 
 
 def main() -> None:
-    run_command(cli, "slurm-advisor")
+    # BLAS starts a spinning thread for each core, which our small matrices never repay.
+    if sys.argv[1:2] != ["workflow"]:  # whose jobs inherit the environment
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Modules and a long queue are a million objects, none of them garbage.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        run_command(cli, "slurm-advisor")
+    finally:
+        gc.freeze()  # or Python searches them all again as it exits
 
 
 def run_command(command: click.Command, name: str) -> None:

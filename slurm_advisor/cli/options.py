@@ -10,12 +10,24 @@ from slurm_advisor.model.backend_settings import BACKEND_NAMES
 config_option = click.option(
     "--config", type=click.Path(path_type=Path), metavar="FILE", help="Settings, in TOML."
 )
+cluster_option = click.option(
+    "--cluster",
+    "cluster_paths",
+    multiple=True,
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="A slurm.conf, snapshot, cluster file or machine list. Repeat it to add the file of "
+    "`sacctmgr dump` and the table of `sacctmgr show qos -P`.",
+)
 format_option = click.option(
     "--format",
     "output_format",
     type=click.Choice(["table", "json"]),
     default="table",
     show_default=True,
+)
+details_option = click.option(
+    "--details", is_flag=True, help="Print all the tables, and not only the first screen."
 )
 docker_option = click.option(
     "--docker", metavar="CONTAINER", help="Run Slurm's commands through docker exec."
@@ -38,8 +50,16 @@ snapshot_option = click.option(
 
 
 def checked_job_id(
-    _context: click.Context, _parameter: click.Parameter, value: str | None
+    _context: click.Context | None, _parameter: click.Parameter | None, value: str | None
 ) -> str | None:
     if value is not None and not re.fullmatch(r"[0-9]{1,10}([_+][0-9]{1,10})?", value):
         raise click.BadParameter(f"{value[:40]!r} is not a job id such as 123 or 123_4")
+    return value
+
+
+def checked_user(
+    _context: click.Context, _parameter: click.Parameter, value: str | None
+) -> str | None:
+    if value is not None and not re.fullmatch(r"\w[\w.@$\\-]{0,255}", value):
+        raise click.BadParameter(f"{value[:40]!r} is not a user's name")
     return value

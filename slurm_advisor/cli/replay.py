@@ -6,8 +6,15 @@ from pathlib import Path
 
 import click
 
-from slurm_advisor.cli.options import config_option, docker_option, seed_option
+from slurm_advisor.cli.options import (
+    cluster_option,
+    config_option,
+    details_option,
+    docker_option,
+    seed_option,
+)
 from slurm_advisor.cli.output import output_options, results_to
+from slurm_advisor.cli.trace_options import TraceOptions, trace_options
 from slurm_advisor.model.placement_settings import METHODS
 from slurm_advisor.replay.names import BOTH_ORDERS, DEFAULT_POLICIES, PLACING, POLICIES, placed_name
 
@@ -17,13 +24,8 @@ _MOST_RUNS = 1000
 
 @click.command()
 @click.argument("trace", required=False, type=_PATH)
-@click.option(
-    "--cluster",
-    type=_PATH,
-    metavar="FILE",
-    help="A slurm.conf, snapshot or machine list. Default: the trace's own, or an inferred one.",
-)
-@click.option("--fields", metavar="LIST", help="The columns of a sacct dump that has no header.")
+@cluster_option
+@trace_options
 @click.option(
     "--policy",
     "policies",
@@ -51,6 +53,9 @@ _MOST_RUNS = 1000
     "--queued-only",
     is_flag=True,
     help="Place only the jobs that waited long enough for the daemon to hint them.",
+)
+@click.option(
+    "--lend", is_flag=True, help="Let the advisor lend idle nodes to jobs that only a cap stops."
 )
 @click.option(
     "--set",
@@ -82,23 +87,26 @@ _MOST_RUNS = 1000
     help="Where the replay starts, as 2025-03-01; up to then all goes as recorded. "
     "Default: the start of TRACE, or 30 days ago.",
 )
+@details_option
 @docker_option
 @config_option
 @output_options("json", "html")
 def command(
     trace: Path | None,
-    cluster: Path | None,
-    fields: str | None,
+    cluster_paths: tuple[Path, ...],
+    reading: TraceOptions,
     policies: tuple[str, ...],
     methods: tuple[str, ...],
     interference: bool,
     queued_only: bool,
+    lend: bool,
     changes: tuple[str, ...],
     new_conf: Path | None,
     runs: int,
     seed: int | None,
     jobs_out: Path | None,
     since: datetime | None,
+    details: bool,
     docker: str | None,
     config: Path | None,
     output_format: str,
@@ -117,7 +125,8 @@ def command(
         )
     if jobs_out:
         _check_jobs_out(policies, methods, jobs_out, output)
-    _check_source(trace, docker, fields)
+    if trace and docker:
+        raise click.UsageError("--docker is for the live cluster, so give no TRACE")
 
     # Imported here so that --help is quick.
     from slurm_advisor.analysis.impact.period import applied_spans
@@ -125,30 +134,31 @@ def command(
     from slurm_advisor.cli.impact_input import journal_of
     from slurm_advisor.cli.progress import progress
     from slurm_advisor.cli.replay_input import from_files, from_slurm
-    from slurm_advisor.cli.reports.replay import print_replay
-    from slurm_advisor.cli.reports.replay_data import write_jobs
+    from slurm_advisor.cli.reports.replay.data import write_jobs
+    from slurm_advisor.cli.reports.replay.report import print_replay, replay_page
     from slurm_advisor.cli.reports.terminal import warn
+    from slurm_advisor.formats.cluster_file.overrides import parse_overrides
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output, private_text
-    from slurm_advisor.formats.overrides import parse_overrides
-    from slurm_advisor.replay.job_usage import usages_of
-    from slurm_advisor.replay.placed import Conditions
+    from slurm_advisor.replay.placement.job_usage import usages_of
+    from slurm_advisor.replay.placement.placed import Conditions
     from slurm_advisor.replay.study import with_advice
-    from slurm_advisor.replay.what_if import study_what_if
+    from slurm_advisor.replay.what_if.compare import study_what_if
 
     settings, overrides = load_settings(config), parse_overrides(changes, new_conf, warn)
     if seed is not None:
         settings = replace(settings, seed=seed)
+    settings = settings.lending_in_replay() if lend else settings
     if placed:
         policies = _placed(policies, methods or (settings.placement.method,))
     for path in filter(None, (jobs_out, output)):
         beside = trace and Path(str(trace).removesuffix(".gz") + ".machines")
-        check_output(path, filter(None, (trace, beside, cluster, new_conf, config)))
+        check_output(path, filter(None, (trace, beside, *cluster_paths, new_conf, config)))
     with compile_notice():
         if trace:
-            subject = from_files(trace, cluster, fields, since)
+            subject = from_files(trace, cluster_paths, reading, since)
         else:
-            subject = from_slurm(since, cluster, docker, settings)
+            subject = from_slurm(since, cluster_paths, docker, settings)
         periods = journal_of(subject.history, settings).periods
         subject = with_advice(subject, applied_spans(periods))
         if not (chosen or subject.cluster.config or overrides.sets_scheduler):
@@ -165,18 +175,10 @@ def command(
     with results_to(output):
         if output_format == "html":
             from slurm_advisor.cli.reports.page import html_of
-            from slurm_advisor.cli.reports.replay_page import replay_page
 
             click.echo(html_of(replay_page(found)))
         else:
-            print_replay(found, output_format)
-
-
-def _check_source(trace: Path | None, docker: str | None, fields: str | None) -> None:
-    if trace and docker:
-        raise click.UsageError("--docker is for the live cluster, so give no TRACE")
-    if fields is not None and not trace:
-        raise click.UsageError("--fields describes a TRACE, so give one")
+            print_replay(found, output_format, details=details)
 
 
 def _check_jobs_out(

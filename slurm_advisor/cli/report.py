@@ -6,8 +6,9 @@ from pathlib import Path
 
 import click
 
-from slurm_advisor.cli.options import config_option, docker_option
+from slurm_advisor.cli.options import cluster_option, config_option, docker_option
 from slurm_advisor.cli.output import output_options, results_to
+from slurm_advisor.cli.trace_options import TraceOptions, trace_options
 
 _PATH = click.Path(path_type=Path, readable=False)
 _DATE = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"])
@@ -25,15 +26,12 @@ _DATE = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"])
 @click.option("--user", metavar="NAME", help="Only this user's figures, and no one else's name.")
 @click.option("--anonymize", is_flag=True, help="Hide all names.")
 @click.option("--replay", is_flag=True, help="Add what the advisor would do to each user. Slow.")
-@click.option(
-    "--cluster", type=_PATH, metavar="FILE", help="A snapshot, for shares; or a slurm.conf."
-)
-@click.option("--fields", metavar="LIST", help="The columns of a sacct dump that has no header.")
+@cluster_option
+@trace_options
 @click.option(
     "--by",
     type=click.Choice(["user", "account"]),
-    default="user",
-    help="The rows of the CSV. Default: user.",
+    help="The rows of the CSV. Default: user, unless a dump names only accounts.",
 )
 @docker_option
 @config_option
@@ -48,9 +46,9 @@ def command(
     user: str | None,
     anonymize: bool,
     replay: bool,
-    cluster: Path | None,
-    fields: str | None,
-    by: str,
+    cluster_paths: tuple[Path, ...],
+    reading: TraceOptions,
+    by: str | None,
     docker: str | None,
     config: Path | None,
     output_format: str,
@@ -62,7 +60,6 @@ def command(
     """
     for wrong, why in (
         (trace and docker, "--docker is for the live cluster, so give no TRACE"),
-        (fields is not None and not trace, "--fields describes a TRACE, so give one"),
         (last_week and (since or until), "give --last-week or dates, not both"),
         (since and until and since >= until, "--since must come before --until"),
         (by == "account" and output_format != "csv", "--by is for --format csv"),
@@ -76,11 +73,13 @@ def command(
 
     from slurm_advisor.analysis.fairness.audit import audit
     from slurm_advisor.cli import report_input
+    from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.reports.blocks import print_page
-    from slurm_advisor.cli.reports.fairness import fairness_page
-    from slurm_advisor.cli.reports.fairness_data import document, write_owners
+    from slurm_advisor.cli.reports.fairness.data import document, write_owners
+    from slurm_advisor.cli.reports.fairness.report import fairness_page
     from slurm_advisor.cli.reports.page import html_of
     from slurm_advisor.cli.reports.terminal import print_json
+    from slurm_advisor.formats.cluster_file.reader import is_calibrated
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output
     from slurm_advisor.formats.source import blaming
@@ -88,24 +87,32 @@ def command(
     settings = load_settings(config)
     if output:
         beside = trace and Path(str(trace).removesuffix(".gz") + ".machines")
-        check_output(output, filter(None, (trace, beside, cluster, config)))
-    scope = report_input.period(since, until, last_week=last_week, live=trace is None)
+        check_output(output, filter(None, (trace, beside, *cluster_paths, config)))
+    scope = report_input.period(
+        since, until, last_week=last_week, zone=reading.zone if trace else None
+    )
     scope = replace(scope, partition=partition, account=account, user=user)
     if trace:
-        records = report_input.from_files(trace, cluster, fields)
+        records = report_input.from_files(trace, cluster_paths, reading)
+        first_s = max(scope.since_s or 0, int(records.history["submit_s"].min()))
+        scope = replace(scope, utc_offset_s=reading.offset_s(first_s))
     else:
-        records = report_input.from_slurm(scope, cluster, docker, settings)
+        records = report_input.from_slurm(scope, cluster_paths, docker, settings)
+    records = replace(records, calibrated=is_calibrated(cluster_paths))
     with blaming(trace or "the accounting database"):
         records = report_input.with_journal(records, settings)
-        records = report_input.with_impact(records, scope, docker, settings, is_given=bool(cluster))
+        records = report_input.with_impact(
+            records, scope, docker, settings, is_given=bool(cluster_paths)
+        )
         if replay:
             records = report_input.with_replay(records, scope, settings)
-        found = audit(records, scope, anonymize=anonymize)
+        with compile_notice():
+            found = audit(records, scope, anonymize=anonymize)
     with results_to(output):
         if output_format == "json":
             print_json(document(found))
         elif output_format == "csv":
-            write_owners(sys.stdout, found, by)
+            write_owners(sys.stdout, found, by or ("user" if found.listed_users else "account"))
         elif output_format == "html":
             click.echo(html_of(fairness_page(found)))
         else:

@@ -1,7 +1,8 @@
 """Read what `report` is to judge, from files or from the live cluster."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, time, timedelta, tzinfo
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +12,18 @@ from slurm_advisor.analysis.fairness.impact import Move, Replayed
 from slurm_advisor.analysis.fairness.jobs import Scope, jobs_in
 from slurm_advisor.analysis.fairness.shares import AccountTree
 from slurm_advisor.analysis.impact.journal import advice_in
-from slurm_advisor.cli.reports.terminal import warn
+from slurm_advisor.cli.reports.terminal import counted, warn
+from slurm_advisor.cli.trace_options import TraceOptions
 from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.cluster.store.database import open_for_reading
 from slurm_advisor.cluster.store.effects import latest_moved
 from slurm_advisor.cluster.store.folder import state_folder
 from slurm_advisor.errors import AdvisorError, InputError, SlurmError
-from slurm_advisor.formats.cluster_file import read_cluster
-from slurm_advisor.formats.machine_check import within_machine, without_runaways
-from slurm_advisor.formats.provenance import says_simulated
-from slurm_advisor.formats.trace import cluster_name, read_trace
+from slurm_advisor.formats.cluster_file.parts import completed
+from slurm_advisor.formats.cluster_file.reader import read_clusters
+from slurm_advisor.formats.history.machine_check import within_machine, without_runaways
+from slurm_advisor.formats.history.provenance import says_simulated
+from slurm_advisor.formats.history.trace import cluster_name
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import UNKNOWN
 from slurm_advisor.model.settings import Settings
@@ -29,17 +32,19 @@ from slurm_advisor.model.trace import Trace
 _DEFAULT_PERIOD = timedelta(days=30)
 _SACCT_TIMEOUT_S = 600
 _NO_GRANTS = (
-    "No shares are known, so users are held to equal ones; a snapshot as --cluster gives them."
+    "No shares are known, so users are held to equal ones; `sacctmgr dump` as --cluster gives them."
 )
 _NO_POLICY = (
     "No shares, limits or tree of accounts are known: users are held to equal shares, and time at "
-    "a limit counts as behind others. A snapshot as --cluster gives them."
+    "a limit has no known cause. A snapshot or `sacctmgr dump` as --cluster gives them."
 )
 
 
-def period(since: datetime | None, until: datetime | None, *, last_week: bool, live: bool) -> Scope:
-    """Dates are local for the live cluster, and else UTC, as a dump's own dates are read."""
-    zone = None if live else UTC
+def period(
+    since: datetime | None, until: datetime | None, *, last_week: bool, zone: tzinfo | None
+) -> Scope:
+    """`zone` is a trace's. The live cluster has none, and its dates are local."""
+    live = zone is None
     now = datetime.now(zone).replace(tzinfo=None, microsecond=0)
     if last_week:
         until = datetime.combine(now.date() - timedelta(days=now.weekday()), time())
@@ -60,12 +65,14 @@ def period(since: datetime | None, until: datetime | None, *, last_week: bool, l
     return Scope(since_s, until_s, utc_offset_s=offset_s, live=live)
 
 
-def from_files(path: Path, cluster_path: Path | None, fields: str | None) -> Records:
-    given = read_cluster(cluster_path, warn) if cluster_path else None
-    trace = read_trace(path, fields=None if fields is None else fields.replace(",", " ").split())
-    if given:
+def from_files(
+    path: Path, cluster_paths: Sequence[Path], reading: TraceOptions | None = None
+) -> Records:
+    given = read_clusters(cluster_paths, warn)
+    trace = (reading or TraceOptions()).read(path, given)
+    if given and given.nodes:
         trace = within_machine(without_runaways(trace, given), given)
-    cluster = given or trace.cluster or Cluster(cluster_name(path), (), ())
+    cluster = completed(given, trace.cluster or Cluster(trace.name or cluster_name(path), (), ()))
     notes = _notes_of(trace)
     if not trace.dated:
         trace.history["start_s"][:] = UNKNOWN
@@ -77,18 +84,27 @@ def from_files(path: Path, cluster_path: Path | None, fields: str | None) -> Rec
 
 
 def from_slurm(
-    scope: Scope, cluster_path: Path | None, docker: str | None, settings: Settings
+    scope: Scope, cluster_paths: Sequence[Path], docker: str | None, settings: Settings
 ) -> Records:
-    given = read_cluster(cluster_path, warn) if cluster_path else None
-    snapshot = connect(settings, docker=docker).snapshot()
+    # Imported here because they load the kernels.
+    from slurm_advisor.analysis.explain.doomed import doomed_jobs, history_without
+    from slurm_advisor.analysis.explain.gather import read_admission
+
+    given = read_clusters(cluster_paths, warn)
+    slurm = connect(settings, docker=docker)
+    snapshot = slurm.snapshot()
     if not snapshot.cluster.scheduler.accounting:
         raise SlurmError("this cluster has no accounting database; give report a TRACE")
     for warning in snapshot.warnings:
         warn(warning)
     patient = replace(settings, slurm_timeout_s=max(settings.slurm_timeout_s, _SACCT_TIMEOUT_S))
     history = connect(patient, docker=docker).whole_history(max(0, scope.since_s or 0))
-    cluster = given or snapshot.cluster
-    trace = within_machine(without_runaways(Trace(history, notes=history.notes), cluster), cluster)
+    cluster = completed(given, snapshot.cluster)
+    notes, doomed = history.notes, doomed_jobs(snapshot, read_admission(slurm, snapshot))
+    if len(kept := history_without(doomed, history)) < len(history):
+        jobs = counted(len(history) - len(kept), "waiting job")
+        notes += (f"Left out: {jobs} that can never start unchanged. `dry-run` lists them.",)
+    trace = within_machine(without_runaways(Trace(kept, notes=notes), cluster), cluster)
     return Records(trace.history, cluster, (*_notes_of(trace),), partial_view=snapshot.partial_view)
 
 
@@ -127,9 +143,9 @@ def with_impact(
     # Imported here because they load the kernels.
     from slurm_advisor.analysis.impact.by_user import by_user
     from slurm_advisor.cli.impact_input import of_report
-    from slurm_advisor.cli.reports.impact_data import summary
+    from slurm_advisor.cli.reports.impact.data import summary
 
-    cluster = records.cluster if records.cluster.nodes and (is_given or not scope.live) else None
+    cluster = records.cluster if is_given or not scope.live else None
     try:
         account = of_report(records.history, cluster, scope, docker, advised, settings)
     except AdvisorError as error:
@@ -138,7 +154,8 @@ def with_impact(
     if not account:
         return records
     impacts = by_user(account, scope, AccountTree(records.cluster))
-    return replace(records, impact=summary(account.impact), impacts=impacts)
+    impact = replace(account.impact, calibrated=records.calibrated)
+    return replace(records, impact=summary(impact), impacts=impacts)
 
 
 def with_replay(records: Records, scope: Scope, settings: Settings) -> Records:
@@ -149,18 +166,18 @@ def with_replay(records: Records, scope: Scope, settings: Settings) -> Records:
     # Imported here because they load the kernels.
     from slurm_advisor.cli.compiling import compile_notice
     from slurm_advisor.cli.progress import progress
-    from slurm_advisor.cli.reports.replay_headline import trust
+    from slurm_advisor.cli.reports.replay.headline import trust
     from slurm_advisor.replay.names import DEFAULT_POLICIES
     from slurm_advisor.replay.study import study, subject_of
 
     trace = Trace(records.history.where(rows), dated=records.dated)
     with compile_notice(), progress("replaying") as report:
-        subject = subject_of(trace, records.cluster if records.cluster.nodes else None, "")
+        subject = replace(subject_of(trace, records.cluster, ""), calibrated=records.calibrated)
         found = study(subject, DEFAULT_POLICIES, 1, settings, report)
     workload, waits_s = found.first_workload, np.full((2, len(records.history)), np.nan)
     for own_s, name in zip(waits_s, DEFAULT_POLICIES, strict=True):
         own_s[rows[workload.rows]] = found.first_schedules[name].waits_s
-    notes = [f"In the replay: {caveat}".replace("; see why below", "") for caveat in found.caveats]
+    notes = [f"In the replay: {caveat}" for caveat in found.caveats]
     if found.record:
         notes.insert(0, f"In the replay: {trust(found)}")
     if not records.cluster.nodes:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from slurm_advisor.cli.options import config_option, format_option, seed_option
+from slurm_advisor.cli.options import cluster_option, config_option, format_option, seed_option
+from slurm_advisor.cli.trace_options import TraceOptions, trace_options
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -15,8 +16,8 @@ _PATH = click.Path(path_type=Path, readable=False)
 @click.option(
     "-o", "--output", type=_PATH, metavar="FILE", required=True, help="Where to save the model."
 )
-@click.option("--cluster", type=_PATH, metavar="FILE", help="Today's slurm.conf, or a snapshot.")
-@click.option("--fields", metavar="LIST", help="The columns of a sacct dump that has no header.")
+@cluster_option
+@trace_options
 @click.option("--interference", is_flag=True, help="Let jobs that share a node slow each other.")
 @click.option(
     "--queued-only", is_flag=True, help="In the test, place only jobs that waited for a poll."
@@ -34,8 +35,8 @@ _PATH = click.Path(path_type=Path, readable=False)
 def command(
     trace: Path,
     output: Path,
-    cluster: Path | None,
-    fields: str | None,
+    cluster_paths: tuple[Path, ...],
+    reading: TraceOptions,
     interference: bool,
     queued_only: bool,
     choices: int,
@@ -61,13 +62,13 @@ def command(
     from slurm_advisor.formats.source import blaming
     from slurm_advisor.replay.training.train import TrainingSet, train
 
-    check_output(output, filter(None, (trace, cluster, config)))
+    check_output(output, filter(None, (trace, *cluster_paths, config)))
     settings = load_settings(config)
     if seed is not None:
         settings = replace(settings, seed=seed)
     lesson = TrainingSet(choices, runs, jobs, interference, queued_only)
     with compile_notice():
-        subject = from_files(trace, cluster, fields)
+        subject = from_files(trace, cluster_paths, reading)
         with progress("training") as report, blaming(trace):
             found = train(subject, settings, lesson, report)
     write_hits(output, found.model, evidence(found))

@@ -77,9 +77,12 @@ def _write_queue(path: Path) -> list[str]:
         for index, job in enumerate(lasts.values())
     ]
     repair = Outage((snapshot.cluster.nodes[0].name,), 1000, 2000, "repair")
-    cluster = replace(snapshot.cluster, outages=(repair,))
+    cluster = replace(snapshot.cluster, outages=(repair, replace(repair, reservation="")))
     snapshot = replace(snapshot, cluster=cluster, jobs=(*snapshot.jobs, *dependents))
     snapshot_file.save(path, snapshot, history, Ledger())
+    partitions = tuple(replace(each, qos="trial") for each in cluster.partitions)
+    capped = replace(snapshot, cluster=replace(cluster, partitions=partitions))
+    snapshot_file.save(path.with_stem("capped"), capped, history, Ledger())
     return list(
         {job.reason: job.job_id for job in (*waiting, *dependents) if job.job_id.isdigit()}.values()
     )

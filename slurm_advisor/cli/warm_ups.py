@@ -33,6 +33,7 @@ def _commands(job_ids: list[str]) -> Iterator[tuple[str, str]]:
     yield "replay trace.sacct", ""
     on_nodes = "replay trace.swf --cluster queue.json"
     yield on_nodes, ""
+    yield "replay trace.swf --cluster capped.json --policy advisor --lend", ""
     yield f"{on_nodes} --policy advisor --queued-only", ""
     for name in PLACEMENTS:
         if name != "hits":  # needs a trained model, and has no kernel of its own

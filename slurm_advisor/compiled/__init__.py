@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from slurm_advisor.compiled.cache import KernelCache
@@ -40,6 +41,11 @@ def leaf(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """Compile a leaf that only kernels call. Without a way in from Python it compiles sooner."""
     return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+
+def plain(function: Function) -> Function:
+    """Leave a function to Python, but let kernels call it too."""
+    return cast(Function, register_jitable(_nrt=False, forceinline=True)(function))
 
 
 def inlined(compiled: Function) -> Function:

@@ -24,6 +24,7 @@ from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 
 from slurm_advisor.compiled.folders import installed_folder, read_safely, user_folder
+from slurm_advisor.compiled.preload import preload
 from slurm_advisor.compiled.sources import source_digest
 
 WAITING = "slurm-advisor:waiting"  # the event of waiting while another process compiles
@@ -49,7 +50,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         for data in self._stored(signature):
-            context.refresh()
+            preload()
             return CompileResult._rebuild(context, *pickle.loads(data))
         return None
 

@@ -21,14 +21,12 @@ from slurm_advisor.control.writes import Round
 from slurm_advisor.errors import AdvisorError
 from slurm_advisor.model.settings import Settings
 
-ROUND_WAIT_S = 300  # for the daemon to finish its round
+ROUND_WAIT_S = 300  # for the daemon to finish its round, or the watcher its clearing
 
 
 def apply_by_hand(backend: Backend, settings: Settings, advise: Advisor) -> Round:
     folder = state_folder(settings.state_dir)
-    if not daemon_runs(folder):
-        return apply_round(backend, settings, advise)
-    if Flag.APPLYING.is_up(folder):
+    if daemon_runs(folder) and Flag.APPLYING.is_up(folder):
         raise AdvisorError(
             f"nothing was changed: slurm-advisord is applying advice from {folder};"
             " see slurm-advisor status, or stop it first"
@@ -41,14 +39,13 @@ def revert_by_hand(
 ) -> Round:
     """Pause a daemon that applies, which would otherwise undo the revert within a round."""
     folder = state_folder(settings.state_dir)
-    runs = daemon_runs(folder)
-    if runs and (Flag.APPLYING.is_up(folder) or Flag.PAUSED.is_up(folder)):
+    if daemon_runs(folder) and (Flag.APPLYING.is_up(folder) or Flag.PAUSED.is_up(folder)):
         try:
             Flag.PAUSED.put_up(folder)
             tell(f"slurm-advisord is running, and is now paused; {HOW_TO_RESUME}")
         except StateError as error:
             tell(f"slurm-advisord is running and cannot be paused, so stop it: {error}")
-    done = revert_round(backend, settings, all_hidden=all_hidden, wait_s=ROUND_WAIT_S * runs)
+    done = revert_round(backend, settings, all_hidden=all_hidden, wait_s=ROUND_WAIT_S)
     if not (done.fault or done.count(WriteOutcome.REFUSED)):
         _note_reverted(folder)
     return done

@@ -101,5 +101,5 @@ def _hint_lines(table: SubmitTable) -> Iterator[str]:
     for partition, job_class, node, cost, per_cpu in table.offers:
         if node in rooms and _WORD.fullmatch(partition):
             yield f"offer {partition} {job_class} {node} {round(cost * 1e6)} {round(per_cpu * 1e6)}"
-    for key, job_class in table.likes.items():
+    for key, job_class in table.identical_jobs.items():
         yield f"like {key} {job_class}"

@@ -94,4 +94,4 @@ class RecentRuns:
 
 
 def _ends_s(runs: Any) -> Any:
-    return runs["start_s"] + runs["run_s"]
+    return runs["start_s"] + runs["run_s"] + runs["suspended_s"]

@@ -9,6 +9,7 @@ from slurm_advisor.cluster.store.identity import JobIdentity, jobs_by_id
 from slurm_advisor.cluster.store.journal import UNSET, Change, Claims, Journal, WriteOutcome
 from slurm_advisor.control.ownership import Ownership, shown_value
 from slurm_advisor.control.write_plan import LiveQueue
+from slurm_advisor.model.loans import closed_loans
 from slurm_advisor.model.snapshot import Snapshot
 
 _RESTORED = "set before the state was lost"
@@ -33,7 +34,8 @@ def reconcile(
     journal.release(closed=closed, taken=taken)
     claims = journal.claims(jobs)
     prune(journal, snapshot, claims)
-    return journal, LiveQueue(snapshot.cluster, jobs, Ownership(claims))
+    ownership = Ownership(claims, closed_loans(snapshot.qos_terms))
+    return journal, LiveQueue(snapshot.cluster, jobs, ownership, snapshot.qos_terms)
 
 
 def prune(journal: Journal, snapshot: Snapshot, claims: Claims) -> None:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from slurm_advisor.cluster.slurm.backend import Backend
-from slurm_advisor.cluster.store.database import open_for_writing, open_scratch
+from slurm_advisor.cluster.store.database import even_unjournalled
 from slurm_advisor.cluster.store.effects import end_lifts
-from slurm_advisor.cluster.store.folder import StateError, state_folder
+from slurm_advisor.cluster.store.folder import state_folder
 from slurm_advisor.cluster.store.identity import jobs_by_id
 from slurm_advisor.cluster.store.journal import UNKNOWN, Change, Journal
+from slurm_advisor.control.backfill import LOOK_BACK_S, confirm_factors
 from slurm_advisor.control.feeds import withdraw
 from slurm_advisor.control.reconcile import reconcile, restore
 from slurm_advisor.control.weight_writes import (
@@ -17,12 +18,15 @@ from slurm_advisor.control.weight_writes import (
     write_weights,
 )
 from slurm_advisor.control.write_plan import (
+    LiveQueue,
     Skip,
     plan_revert,
     unknown_factors,
 )
 from slurm_advisor.control.writes import Round, carry_out, check_rights
 from slurm_advisor.errors import AdvisorError
+from slurm_advisor.model.job import JobState
+from slurm_advisor.model.loans import own_qos
 from slurm_advisor.model.settings import Settings
 
 _HAS_ENDED = "Slurm cannot clear it on an ended job, and a requeue would bring it back"
@@ -41,14 +45,13 @@ def revert_round(
     `remembered` stands in for rows that the journal may have lost. The delays that jobs have
     borne stay in the ledger.
     """
-    folder = state_folder(settings.state_dir)
-    try:
-        with open_for_writing(folder, wait_s) as database:
-            return _take_back(database, backend, settings, all_hidden, remembered)
-    except StateError as error:
-        fault = error
-    with open_scratch(folder, wait_s) as database:
-        done = _take_back(database, backend, settings, all_hidden, remembered)
+    done, fault = even_unjournalled(
+        state_folder(settings.state_dir),
+        wait_s,
+        lambda database: _take_back(database, backend, settings, all_hidden, remembered),
+    )
+    if not fault:
+        return done
     warnings = (*done.warnings, f"this revert is in no journal: {str(fault).partition('; ')[0]}")
     return replace(done, warnings=warnings, fault=fault)
 
@@ -73,6 +76,11 @@ def _take_back(
     end_lifts(journal)
     plan = plan_revert(queue, all_hidden=all_hidden)
     warnings += snapshot.warnings
+    if unsure := _unsure_loans(queue):
+        warnings += (
+            f"{unsure:,} pending job(s) in a QOS named as a loan QOS are left there: no journal"
+            " tells of them, and we cannot see that users are barred from it",
+        )
     if not journal.has_set_anything():
         if any(change.field == "site_factor" and change.old != UNKNOWN for change in plan.changes):
             warnings += (
@@ -89,7 +97,7 @@ def _take_back(
     weights = plan_weights_revert(journal, snapshot)
     reweighed = write_weights(backend, journal, weights, snapshot.taken_s)
     ended = left_on_ended(backend, journal)
-    return Round(
+    done = Round(
         snapshot.cluster.name,
         written,
         (*plan.skips, *ended),
@@ -97,6 +105,27 @@ def _take_back(
         weight_plan=weights,
         reweighed=reweighed,
         ended=frozenset(skip.job_id for skip in ended),
+        borrowing=borrowers(queue),
+    )
+    return confirm_factors(backend, journal, snapshot, done, snapshot.taken_s - LOOK_BACK_S)
+
+
+def _unsure_loans(queue: LiveQueue) -> int:
+    known = {each.name for each in queue.cluster.qos}
+    return sum(
+        job.state is JobState.PENDING
+        and (not known or own_qos(job.qos) in known)
+        and queue.ownership.is_foreign(job_id, job, "qos")
+        for job_id, job in queue.records()
+    )
+
+
+def borrowers(queue: LiveQueue) -> frozenset[str]:
+    """List the jobs that have started on loan."""
+    return frozenset(
+        identity.job_id
+        for identity, job, field, _ in queue.our_values()
+        if field == "qos" and job.state is not JobState.PENDING
     )
 
 

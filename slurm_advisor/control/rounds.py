@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from math import inf
 from typing import NamedTuple
 
 from slurm_advisor.advise.placement.hits.gate import why_not_hits
@@ -19,10 +20,11 @@ from slurm_advisor.cluster.store.ledger import load_ledger
 from slurm_advisor.cluster.store.periods import note_round
 from slurm_advisor.cluster.store.shadow import save_shadow
 from slurm_advisor.cluster.store.usage import load_usage, records_of, save_usage, with_usage
+from slurm_advisor.control.backfill import LOOK_BACK_S, confirm_factors
 from slurm_advisor.control.delays import follow_delays
-from slurm_advisor.control.doctor.reins import unknown_names
+from slurm_advisor.control.doctor.site_limits import unknown_names
 from slurm_advisor.control.feeds import publish
-from slurm_advisor.control.outline import outline
+from slurm_advisor.control.queue_digest import lifted_order, queue_digest
 from slurm_advisor.control.recent_runs import RecentRuns
 from slurm_advisor.control.reconcile import prune, reconcile
 from slurm_advisor.control.writes import Round, as_given, check_rights, give_advice
@@ -55,6 +57,7 @@ class _LastAdvice(NamedTuple):
     advice: Advice
     basis: object  # what it was worked out from
     made_at: float  # on the monotonic clock
+    order: int  # of the queue under its lifts
 
 
 def apply_round(backend: Backend, settings: Settings, advise: Advisor, wait_s: float = 0) -> Round:
@@ -74,6 +77,7 @@ class Rounds:
         self.runs = RecentRuns(0)
         self._monitor: LoadMonitor | None = None
         self._last: _LastAdvice | None = None
+        self._is_confirmed = False  # the last round left no factor that backfill could undo
 
     def forget_advice(self) -> None:
         self._last = None
@@ -85,6 +89,7 @@ class Rounds:
         self, database: sqlite3.Connection, backend: Backend, settings: Settings, *, applying: bool
     ) -> RoundResult:
         last, self._last = self._last, None  # none stands after a failure
+        was_confirmed, self._is_confirmed = self._is_confirmed, False
         snapshot, read_at = backend.snapshot(), time.monotonic()
         load = self._read_load(database, settings, snapshot)
         snapshot, faults, new_runs = load.snapshot, dict[str, str](), History.of()
@@ -96,9 +101,9 @@ class Rounds:
             prune(journal, snapshot, journal.claims(jobs))
         vetoed = journal.vetoed(jobs) if self._unattended else frozenset()
         has_gap = settings.order.max_fair_share_gap < 1
-        basis = (outline(snapshot, by_fair_share=has_gap), vetoed, applying, settings)
+        basis = (queue_digest(snapshot, by_fair_share=has_gap), vetoed, applying, settings)
 
-        if last and _still_holds(last, basis, read_at, snapshot.taken_s):
+        if last and _still_holds(last, basis, read_at, snapshot):
             advice, made_at, is_new = last.advice, last.made_at, False
             if not advice.withheld:  # loads change while the queue does not
                 advice = replace(advice, weights=advise_weights(snapshot, settings))
@@ -132,7 +137,12 @@ class Rounds:
             )
         if not advice.withheld:
             note_round(journal, snapshot.taken_s, settings.interval_s, applied=applying)
-        self._last = _LastAdvice(advice, basis, made_at)
+        if applying:  # last, since it may wait
+            since_s = snapshot.taken_s - (0 if was_confirmed else LOOK_BACK_S)
+            wait_s = settings.interval_s if self._unattended else inf
+            done = confirm_factors(backend, journal, snapshot, done, since_s, wait_s)
+            self._is_confirmed = done.is_confirmed
+        self._last = _LastAdvice(advice, basis, made_at, lifted_order(snapshot, advice))
         warnings = (*done.warnings, *faults.values(), *unknown_names(snapshot, settings))
         warnings += (*warnings_of(settings_of(snapshot.cluster)), *why_not_hits(settings.placement))
         warnings += tuple(note for note in advice.notes if note.startswith(DISTRUSTED))
@@ -161,13 +171,15 @@ class Rounds:
         return self.runs.update(backend, snapshot.taken_s, measured)
 
 
-def _still_holds(last: _LastAdvice, basis: object, now: float, now_s: int) -> bool:
+def _still_holds(last: _LastAdvice, basis: object, now: float, snapshot: Snapshot) -> bool:
     """A hint is good only while its node is about to have room, which time alone can end."""
     return (
         last.basis == basis
         and now - last.made_at < STALE_ADVICE_S
-        and (last.advice.until_s is None or now_s < last.advice.until_s)
+        and (last.advice.until_s is None or snapshot.taken_s < last.advice.until_s)
         and not any(job.prefer for job in last.advice.jobs)
+        and not last.advice.loans
+        and last.order == lifted_order(snapshot, last.advice)
     )
 
 

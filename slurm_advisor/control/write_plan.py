@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from slurm_advisor.advise.lending.rules import TOO_LONG, LoanRules
 from slurm_advisor.advise.lift_rules import LiftRules
 from slurm_advisor.advise.placement.prefer import hinted_feature
 from slurm_advisor.advise.triage import owner_of
@@ -14,8 +15,11 @@ from slurm_advisor.model.advice import Advice, JobAdvice
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.constraint import is_per_node, satisfies
 from slurm_advisor.model.job import Job, JobState
+from slurm_advisor.model.loans import Loan, QosTerms, loan_qos
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
+
+_UNSTARTED = "it waits, so its loan goes back"
 
 
 class Skip(NamedTuple):
@@ -43,6 +47,7 @@ class LiveQueue:
     cluster: Cluster
     jobs: Mapping[str, Job]  # from `jobs_by_id`
     ownership: Ownership
+    qos_terms: tuple[QosTerms, ...] = ()
 
     def records(self) -> Iterator[tuple[str, Job]]:
         return ((job_id, job) for job_id, job in self.jobs.items() if job_id == record_id(job))
@@ -61,9 +66,13 @@ def plan_apply(queue: LiveQueue, advice: Advice, settings: Settings) -> WritePla
     and a requeue would bring the factor back.
     """
     wishes, skips = _allowed_wishes(queue, advice, settings)
-    changes, carried = [], {}
+    changes, carried = [], dict[tuple[str, JobField], str]()
     for identity, job, field, value in queue.our_values():
-        if (identity.job_id, field) in wishes:
+        if field == "qos":
+            wishes.pop((identity.job_id, field), None)
+            if job.state is JobState.PENDING:
+                changes.append(Change(identity, field, value, UNSET[field], _UNSTARTED))
+        elif (identity.job_id, field) in wishes:
             carried[identity.job_id, field] = value
         elif job.state is not JobState.PENDING:
             if field == "site_factor":
@@ -102,8 +111,9 @@ def plan_revert(queue: LiveQueue, *, all_hidden: bool) -> WritePlan:
     """Clear our values. With `all_hidden`, also every factor that Slurm hides, whoever set it."""
     changes, skips = [], []
     for identity, job, field, value in queue.our_values():
-        if field == "prefer" and job.state is not JobState.PENDING:
-            reason = "Slurm cannot clear it on a started job; revert again if that is requeued"
+        if field != "site_factor" and job.state is not JobState.PENDING:
+            again = "; revert again if that is requeued" * (field == "prefer")
+            reason = f"Slurm cannot clear it on a started job{again}"
             skips.append(Skip(identity.job_id, field, reason))
         else:
             changes.append(Change(identity, field, value, UNSET[field], "revert"))
@@ -152,7 +162,27 @@ def _allowed_wishes(
             else:
                 wishes[advised.job_id, field] = _Wish(value, advised.reason)
                 boosts += field == "site_factor"
+    for loan, objection in _loan_objections(queue, advice, settings):
+        if objection:
+            skips.append(Skip(loan.job_id, "qos", objection))
+        else:
+            wishes[loan.job_id, "qos"] = _Wish(loan.qos, loan.reason)
     return wishes, skips
+
+
+def _loan_objections(
+    queue: LiveQueue, advice: Advice, settings: Settings
+) -> Iterator[tuple[Loan, str]]:
+    if advice.withheld or not advice.loans:
+        return
+    rules, lending = LoanRules(queue.cluster, settings, queue.qos_terms), settings.lending
+    for loan in advice.loans[: lending.max_loans]:
+        job = queue.jobs.get(loan.job_id)
+        if job and job.state is JobState.PENDING:
+            is_too_long = (job.time_limit_s or 0) > lending.max_time_limit_s
+            objection = _job_objection(queue, loan.job_id) or rules.why_refused(owner_of(job))
+            objection = objection or "that is not its loan QOS" * (loan.qos != loan_qos(job.qos))
+            yield loan, objection or TOO_LONG * is_too_long
 
 
 def _advised_values(advised: JobAdvice) -> Iterator[tuple[JobField, str]]:

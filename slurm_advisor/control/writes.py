@@ -2,14 +2,14 @@
 
 import sqlite3
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from slurm_advisor.advise.triage import owner_of
 from slurm_advisor.cluster.slurm.backend import Backend, Refusal, Update
 from slurm_advisor.cluster.store.folder import StateError
-from slurm_advisor.cluster.store.journal import UNSET, Change, Journal, WriteOutcome
+from slurm_advisor.cluster.store.journal import UNSET, Change, Journal, WriteOutcome, as_in_slurm
 from slurm_advisor.cluster.store.ledger import save_ledger
 from slurm_advisor.control.reconcile import reconcile, values_in_force
 from slurm_advisor.control.weight_writes import (
@@ -52,6 +52,12 @@ class Round:
     weight_plan: WeightPlan = WeightPlan()
     reweighed: tuple[Reweighed, ...] = ()
     ended: frozenset[str] = frozenset()  # jobs that a requeue would bring back with our values
+    borrowing: frozenset[str] = frozenset()  # and those that it would bring back on loan
+    is_confirmed: bool = True  # no backfill pass can still undo a factor
+
+    @property
+    def to_watch(self) -> frozenset[str]:
+        return self.ended | self.borrowing
 
     @property
     def tried(self) -> int:
@@ -123,7 +129,7 @@ def give_advice(
 def as_given(advice: Advice, done: Round, *, by_plugin: bool) -> Advice:
     """Return the advice less the values that a safety rule or Slurm stopped."""
     # A factor that is left to our plugin is skipped, but not stopped.
-    skips = (skip for skip in done.skips if skip.field == "prefer" or not by_plugin)
+    skips = (skip for skip in done.skips if skip.field != "site_factor" or not by_plugin)
     stopped = {(skip.job_id, skip.field): skip.reason for skip in skips}
     for change, outcome, message in done.written:
         if outcome is not WriteOutcome.DONE and change.new != UNSET[change.field]:
@@ -132,11 +138,14 @@ def as_given(advice: Advice, done: Round, *, by_plugin: bool) -> Advice:
     def given(job: JobAdvice) -> JobAdvice:
         if (job.job_id, "prefer") in stopped:
             job = replace(job, prefer="")
+        if (why := stopped.get((job.job_id, "qos"))) is not None:
+            job = replace(job, start_after_s=job.start_before_s, reason=f"no loan: {why}")
         if (why := stopped.get((job.job_id, "site_factor"))) is not None:
             job = replace(job, site_factor=0, reason=f"not lifted: {why}")
         return job
 
-    return replace(advice, jobs=tuple(map(given, advice.jobs)))
+    loans = (loan for loan in advice.loans if (loan.job_id, "qos") not in stopped)
+    return replace(advice, jobs=tuple(map(given, advice.jobs)), loans=tuple(loans))
 
 
 def check_rights(snapshot: Snapshot) -> None:
@@ -156,12 +165,14 @@ def _edited(advice: Advice, then: Mapping[str, Job], now: Mapping[str, Job]) -> 
     def terms(job: Job | None) -> object:
         return job and (job.submit_s, job.request, job.time_limit_s, owner_of(job))
 
-    job_ids = (job.job_id for job in advice.jobs)
+    job_ids = [job.job_id for job in advice.jobs] + [loan.job_id for loan in advice.loans]
     return {job_id for job_id in job_ids if terms(then.get(job_id)) != terms(now.get(job_id))}
 
 
 def _without(advice: Advice, job_ids: Collection[str]) -> Advice:
-    return replace(advice, jobs=tuple(job for job in advice.jobs if job.job_id not in job_ids))
+    jobs = tuple(job for job in advice.jobs if job.job_id not in job_ids)
+    loans = tuple(loan for loan in advice.loans if loan.job_id not in job_ids)
+    return replace(advice, jobs=jobs, loans=loans)
 
 
 def carry_out(
@@ -169,20 +180,23 @@ def carry_out(
 ) -> tuple[Written, ...]:
     if not plan.changes:
         return ()
-    updates = [Update(change.job.job_id, change.field, change.new) for change in plan.changes]
     rows = journal.intend(plan.changes, now_s)
     try:
-        refusals = {refusal.update: refusal for refusal in backend.write(updates)}
+        written = send(backend, plan.changes)
     except SlurmError as error:
         raise SlurmError(
             f"{error}; the journal has all that may be written: run this again, or revert"
         ) from None
-    written = tuple(
-        _answer(change, refusals.get(update))
-        for change, update in zip(plan.changes, updates, strict=True)
-    )
     journal.settle((row, w.change, w.outcome) for row, w in zip(rows, written, strict=True))
     return written
+
+
+def send(backend: Backend, changes: Sequence[Change]) -> tuple[Written, ...]:
+    updates = [
+        Update(c.job.job_id, c.field, as_in_slurm(c.field, c.old, c.new)[1]) for c in changes
+    ]
+    refusals = {refusal.update: refusal for refusal in backend.write(updates)}
+    return tuple(map(_answer, changes, map(refusals.get, updates)))
 
 
 def _answer(change: Change, refusal: Refusal | None) -> Written:

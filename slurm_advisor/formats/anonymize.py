@@ -53,6 +53,7 @@ def anonymize(
         snapshot,
         cluster=names.cluster(snapshot.cluster),
         jobs=tuple(map(names.job, snapshot.jobs)),
+        qos_terms=(),
         warnings=tuple(re.split("[(:]", warning)[0].strip() for warning in snapshot.warnings),
     )
     jobs = zip(snapshot.jobs, renamed.jobs, strict=True)

@@ -25,7 +25,22 @@ def load_settings(path: Path | None) -> Settings:
         keys = tomllib.loads(read_text(path, max_bytes=MAX_CONFIG_BYTES))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
-    return _with_hits(read_table(path, Settings(), keys), path.parent)
+    return _with_score(_with_hits(read_table(path, Settings(), keys), path.parent), path.parent)
+
+
+def _with_score(settings: Settings, folder: Path) -> Settings:
+    """Weights that cannot be read must not stop `revert`. Advice is then withheld."""
+    if not settings.order.weights:
+        return settings
+    from slurm_advisor.formats.score_file import read_score  # it imports NumPy
+
+    try:
+        order = dataclasses.replace(
+            settings.order, score=read_score(folder / settings.order.weights)
+        )
+    except InputError as error:
+        order = dataclasses.replace(settings.order, score_fault=str(error))
+    return dataclasses.replace(settings, order=order)
 
 
 def _with_hits(settings: Settings, folder: Path) -> Settings:

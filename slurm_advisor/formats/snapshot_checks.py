@@ -36,8 +36,9 @@ _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("fair_share", "NodeLoad.cpu", "NodeLoad.memory", "NodeLoad.io"), (0, 1)),
     "link_speed": (1, 2**32),
     "usage": (0, 1e30),
-    "usage_s": (0, MAX_TIME_S),
-    **dict.fromkeys(("tres", "run_minutes", "billing_weights"), (0, MAX_TRES)),
+    **dict.fromkeys(("usage_s", "rests_until_s"), (0, MAX_TIME_S)),
+    **dict.fromkeys(("tres", "run_minutes"), (0, MAX_TRES)),
+    **dict.fromkeys(("billing_weights", "weight_tres"), (-MAX_TRES, MAX_TRES)),
 }
 
 

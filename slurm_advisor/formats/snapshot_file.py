@@ -1,4 +1,4 @@
-"""The file that `snapshot` writes and `dry-run --snapshot` reads. See docs/reference/reading.md."""
+"""The file that `snapshot` writes and `dry-run --snapshot` reads. See docs/reference/inputs.md."""
 
 import gzip
 import os
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pydantic import AfterValidator, ConfigDict, TypeAdapter, with_config
 
 from slurm_advisor.errors import InputError
-from slurm_advisor.formats.history_columns import from_columns, to_columns
+from slurm_advisor.formats.history.columns import from_columns, to_columns
 from slurm_advisor.formats.schemas import schema_of
 from slurm_advisor.formats.snapshot_checks import check_references, number_ranges
 from slurm_advisor.formats.source import read_text

@@ -43,8 +43,11 @@ def read_bytes(path: FilePath, *, max_bytes: int = MAX_BYTES) -> bytes:
 
 
 def read_text(path: FilePath, *, max_bytes: int = MAX_BYTES) -> str:
+    return text_of(path, read_bytes(path, max_bytes=max_bytes))
+
+
+def text_of(path: FilePath, data: bytes) -> str:
     """Read UTF-8, or UTF-16 with its mark. Invalid bytes become U+FFFD, and CRLF becomes LF."""
-    data = read_bytes(path, max_bytes=max_bytes)
     for magic, what in _OTHER_PACKINGS.items():
         if data.startswith(magic):
             raise InputError(f"{path}: it is {what}; give plain text or gzip")

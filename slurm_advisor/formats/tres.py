@@ -5,8 +5,15 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from slurm_advisor.formats.ceilings import MAX_TRES
+
 NOTHING = frozenset({"", "(null)", "N/A", "n/a", "None"})
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([KMGTP]?)(?:i?B)?", re.ASCII | re.IGNORECASE)
+# As C's strtod reads it. Of a unit, Slurm looks only at the first letter.
+_WEIGHT = re.compile(
+    r"([-+]?(?:0x[0-9a-f]{1,16}|(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?))(?:([kmgtp])[a-z]*)?",
+    re.ASCII,
+)
 _POWERS = {"K": 1, "M": 2, "G": 3, "T": 4, "P": 5}
 
 
@@ -91,11 +98,15 @@ def parse_licenses(text: str) -> tuple[tuple[str, int], ...]:
 
 def parse_weights(key: str, text: str) -> tuple[tuple[str, float], ...]:
     """Read CPU=1,Mem=0.25G,GRES/gpu=2. A suffix says for how much a weight is: here 0.25 a GiB."""
-    weights = []
+    weights = {}
     for entry in filter(None, text.lower().replace(" ", "").strip('"').split(",")):
         name, _, weight = entry.rpartition("=")
-        if not (name and (match := re.fullmatch(r"(\d{0,10}\.?\d{1,20})\.?([kmgtp]?)", weight))):
+        if not (name and (match := _WEIGHT.fullmatch(weight))):
             raise ValueError(f"{key}: {entry[:40]!r} is not a resource and a weight")
-        power = _POWERS[match[2].upper()] - 2 * (name == "mem") if match[2] else 0
-        weights.append((name, float(match[1]) / 1024.0**power))
-    return tuple(weights)
+        value = float.fromhex(match[1]) if "x" in match[1] else float(match[1])
+        if abs(value) > MAX_TRES:
+            raise ValueError(f"{key}: the weight in {entry[:40]!r} is too large")
+        in_mib = name == "mem" or name.startswith("bb/")
+        power = max(0, _POWERS.get((match[2] or "").upper(), 0) - 2 * in_mib)
+        weights[name] = value / 1024.0**power
+    return tuple(weights.items())

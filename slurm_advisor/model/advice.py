@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from slurm_advisor.model.ledger import Ledger
+from slurm_advisor.model.loans import IdleRoom, Loan
 from slurm_advisor.model.node_weights import NodeWeight
 
 
@@ -32,6 +33,7 @@ class JobAdvice:
     prefer: str = ""
     nodes: tuple[str, ...] = ()  # where it should run, if it is about to start
     reason: str = ""
+    unsent_hint: str = ""  # while hints are off: why `nodes` beat Slurm's own pick
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +64,10 @@ class Advice:
     left_alone: tuple[LeftAlone, ...] = ()
     before: Forecast = Forecast()
     after: Forecast = Forecast()
-    selection_weight: float = 0.0  # ROA-CONS's equation 8; above 0 where the order changes
     withheld: bool = False  # we cannot advise on this cluster or view; `verdict` says why
     notes: tuple[str, ...] = ()
     ledger: Ledger = field(default_factory=Ledger)  # for the next round, once this one is applied
     weights: tuple[NodeWeight, ...] = ()  # every other node should have the site's
     until_s: int | None = None  # from then on time alone may change it
+    loans: tuple[Loan, ...] = ()  # in turn; any other pending job on loan should go back
+    idle: IdleRoom = IdleRoom()

@@ -98,6 +98,7 @@ class Limits:
     nodes: int | None = None
     tres: tuple[tuple[str, int], ...] = ()  # any other, as Slurm names it: billing, gres/gpu:a100
     run_minutes: tuple[tuple[str, int], ...] = ()  # by TRES: amount times the minutes left
+    jobs_accrue: int | None = None  # on the waiting jobs that gain age: GrpJobsAccrue and its like
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +132,7 @@ class Association:
     min_priority: int = 0  # MinPrioThreshold, likewise
     priority: int = 0  # likewise
     shares_of_parent: bool = False  # Fairshare=parent
+    max_jobs_accrue: int | None = None  # of a user, inherited values filled in
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,8 +182,9 @@ class Scheduler:
     bf_min_age_reserve_s: int = 0
     bf_min_prio_reserve: int = 0
     weight_association: int = 0
-    weight_tres: tuple[tuple[str, int], ...] = ()  # by Slurm's names in lower case: gres/gpu
+    weight_tres: tuple[tuple[str, float], ...] = ()  # by Slurm's names in lower case: gres/gpu
     priority_flags: tuple[str, ...] = ()  # in lower case
+    job_requeue: bool = True  # for a batch job that asks for neither
 
     @property
     def fair_share_part(self) -> float:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Collection
 
 _TOKEN = re.compile(r"[&|,()]|[^&|,()]+")
+_BINDS = re.compile(r"[][*]")
 _MAX_DEPTH = 32
 
 
 def is_per_node(expression: str) -> bool:
     """Say whether each node can be tested alone. Brackets and counts bind nodes together."""
-    return not any(mark in expression for mark in "[]*") and expression.count("(") <= _MAX_DEPTH
+    return not _BINDS.search(expression) and expression.count("(") <= _MAX_DEPTH
 
 
 def satisfies(features: Collection[str], expression: str) -> bool:

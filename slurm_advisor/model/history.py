@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 UNKNOWN = -1
 WHOLE_MEMORY = -1
+UNBILLED = -1
+PRECEDED = "preceded"  # a kind of dependency that a trace states as a fact, as SWF does
 
 
 class Run(NamedTuple):
@@ -44,7 +46,7 @@ class Run(NamedTuple):
     gpu_type: str = ""  # that it asked for
     shards: int = 0  # over all nodes; also MPS
     licenses: str = ""  # as Slurm spells them: matlab:2,ansys
-    billing: int = 0  # what Slurm charged it a second
+    billing: int = 0  # what Slurm charged it a second; 0 where unknown, or UNBILLED
     asked_partitions: str = ""  # where it named several; `partition` is the one that it got
     time_min_s: int = 0
     nice: int = 0
@@ -56,6 +58,8 @@ class Run(NamedTuple):
     tasks: int = 1  # that the row stands for, as 12_[1-99%5] does for 99
     gpus_known: bool = True  # False where the source cannot tell; `gpus` is then 0
     resized: bool = False  # the rest of a job that changed its size: no job or wait of its own
+    requeue: str = ""  # "yes" or "no"; empty where JobRequeue decides
+    suspended_s: int = 0  # in all, between its start and its end; no part of `run_s`
 
 
 _COLUMN_TYPES: dict[type, type] = {str: object, int: np.int64, bool: np.bool_, float: np.float64}

@@ -34,7 +34,7 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class NodeShare:
+class NodeAllocation:
     """The part of one node that a running job holds."""
 
     node: str
@@ -86,9 +86,10 @@ class Job:
     restarts: int = 0
     heterogeneous: bool = False
     array: ArrayTasks | None = None
-    allocation: tuple[NodeShare, ...] = ()
+    allocation: tuple[NodeAllocation, ...] = ()
     deadline_s: int | None = None  # Slurm cancels it once it could no longer end by then
     cron: bool = False  # scrontab's
+    requeue: bool = True  # Slurm would requeue it, and not kill it, for a preemptor
 
 
 def stem_of(name: str) -> str:

@@ -14,6 +14,7 @@ class LedgerEntry:
     due_s: int | None = None  # the earliest start that Slurm's own order has offered it
     searched_factor: int | None = None  # what the search gave it, if a critical path changed that
     was_dependent: bool = False  # Slurm shows no dependency once it is met
+    rests_until_s: int | None = None  # its loan went back, so its owner gets none until then
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 Each is given as module:class within `advise`, so that reading a config loads no kernel.
 """
 
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -27,6 +28,7 @@ else:
     PredictorName, OrderingName = Literal[*PREDICTORS], Literal[*ORDERINGS]
 
 
+@cache
 def method_class(entry: str) -> Any:
     module, _, name = entry.partition(":")
     return getattr(import_module(f"slurm_advisor.advise.{module}"), name)

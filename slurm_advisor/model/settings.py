@@ -1,6 +1,6 @@
 """The config file's keys and their defaults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from slurm_advisor.model.backend_settings import BackendSettings
@@ -11,6 +11,7 @@ from slurm_advisor.model.load_settings import LoadSettings
 from slurm_advisor.model.marks import LARGEST_FACTOR
 from slurm_advisor.model.methods import OrderingName, PredictorName
 from slurm_advisor.model.placement_settings import PlacementSettings
+from slurm_advisor.model.score import SHIPPED, ScoreWeights
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,40 @@ class OrderSettings:
     never_lift: JobsOf = JobsOf()
     never_pass: JobsOf = JobsOf()
     max_extra_wait_s: int = bounded(24 * 3600, 0, 365 * 86_400)
+    weights: str = ""  # a file from `train-score`
+    score: ScoreWeights = field(default=SHIPPED, repr=False, metadata={"loaded": True})
+    score_fault: str = field(default="", metadata={"loaded": True})  # why `weights` is unread
+
+
+CapName = Literal[
+    "MaxJobsPerUser",
+    "MaxTRESPerUser",
+    "MaxJobsPerAccount",
+    "MaxTRESPerAccount",
+    "MaxJobs",
+    "GrpJobs",
+    "GrpTRES",
+    "MaxSubmitJobsPerUser",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class LendingSettings:
+    """The [lending] table. With no `qos`, the daemon lends nothing."""
+
+    qos: tuple[str, ...] = ()  # whose jobs may borrow, each in its twin NAME_loan
+    caps: tuple[CapName, ...] = ()  # that a loan may pass
+    shared_caps: bool = False
+    keep_idle: float = bounded(0.12, 0.0, 1.0)
+    max_time_limit_s: int = bounded(14 * 86_400, 0, 365 * 86_400)
+    max_loans: int = bounded(100, 0, 10_000)
+    never: JobsOf = JobsOf()
+    in_replay: bool = field(default=False, metadata={"loaded": True})  # `replay --lend`
+
+    @property
+    def qos_names(self) -> list[str]:
+        """Slurm keeps them in lower case."""
+        return [name.lower() for name in self.qos]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +91,13 @@ class Settings:
     history_days: int = bounded(14, 0, 366)
     partitions: tuple[str, ...] = ()  # advise only these; empty for all
     order: OrderSettings = OrderSettings()
+    lending: LendingSettings = LendingSettings()
     placement: PlacementSettings = PlacementSettings()
     load: LoadSettings = LoadSettings()
     slurm: BackendSettings = BackendSettings()
     daemon: DaemonSettings = DaemonSettings()
     glue: GlueSettings = GlueSettings()
+
+    def lending_in_replay(self) -> "Settings":
+        """Return settings under which the advisor's policies lend, as for `replay --lend`."""
+        return replace(self, lending=replace(self.lending, in_replay=True))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.job import Job
+from slurm_advisor.model.loans import QosTerms
 from slurm_advisor.model.priority import PriorityParts
 
 
@@ -19,3 +20,4 @@ class Snapshot:
     missing: str = ""  # facts that advice needs, and that we could not read
     max_writes: int | None = None  # what Slurm's rate limit lets the reader write in one round
     priority_parts: tuple[PriorityParts, ...] = ()  # of the jobs that sprio shows
+    qos_terms: tuple[QosTerms, ...] = ()  # read only where some QOS is named as a loan QOS

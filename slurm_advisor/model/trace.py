@@ -15,3 +15,5 @@ class Trace:
     notes: tuple[str, ...] = ()  # what we assumed while reading
     dated: bool = True  # False where the source has no dates: fit to classify, not to replay
     since_s: int | None = None  # it has only the jobs that had not ended by then, if that is known
+    name: str = ""  # of its cluster, where that was chosen among several
+    warning: str = ""  # the note that nobody may miss, whatever the output

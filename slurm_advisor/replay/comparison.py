@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import TypeVar
 
 import numpy as np
 
+from slurm_advisor.compiled import Floats
 from slurm_advisor.replay.groups import Groups
 from slurm_advisor.replay.metrics import Band, Score, Users
 
+Waits = TypeVar("Waits", float, Floats)
 CONFIDENCE = 0.95
 REGULAR_JOBS = 20  # with fewer, a user's mean wait is mostly luck
 _SAME_S = 1.0
@@ -93,6 +96,16 @@ def compared(
     )
 
 
+def hurt_above_s(baseline_waits_s: Waits) -> Waits:
+    """Return the mean waits above which regular users count as hurt."""
+    return 1.25 * baseline_waits_s + 600
+
+
+def users_hurt(own: Sequence[Score], base: Sequence[Score], users: Users) -> int:
+    after, before = (np.mean([run.user_waits_s for run in runs], axis=0) for runs in (own, base))
+    return int(((users.jobs >= REGULAR_JOBS) & (after > hurt_above_s(before))).sum())
+
+
 def paired_change(values: Sequence[float], baseline: Sequence[float]) -> RelativeChange:
     """Put Student's interval on the mean of the run-by-run differences."""
     differences = np.subtract(values, baseline) / fmean(baseline)
@@ -151,7 +164,7 @@ def _bands(own: list[list[Band]], base: list[list[Band]]) -> tuple[BandFigures, 
 
 def _user_outcomes(own: Sequence[Score], base: Sequence[Score], users: Users) -> UserOutcomes:
     after, before = (np.mean([run.user_waits_s for run in runs], axis=0) for runs in (own, base))
-    regular = (users.jobs >= REGULAR_JOBS).nonzero()[0]
+    regular = ((users.jobs >= REGULAR_JOBS) & [bool(name) for name in users.names]).nonzero()[0]
     added_s = (after - before)[regular]
     less, more = int((added_s <= -_SAME_S).sum()), int((added_s >= _SAME_S).sum())
     worst = regular[(-added_s).argsort(kind="stable")][: min(more, _WORST_SHOWN)]

@@ -18,7 +18,7 @@ class GraphView:
         self._own_links = links[people[links["parent"]] == people[links["child"]]]
         self._is_parent = np.bincount(links["parent"], minlength=len(jobs)) > 0
         self._by_size, self._submits_s = bool(scheduler.weight_size), jobs["eligible_s"].copy()
-        partitions = workload.machine.options["partition"][jobs["first_option"]]
+        partitions = workload.machine.candidate_partitions["partition"][jobs["first_candidate"]]
         self._owners, _ = codes_of(zip(jobs["user"], workload.qos_names, partitions, strict=True))
 
     def among(self, pending: Ints) -> Graphs | None:

@@ -57,16 +57,20 @@ def runs_of(workload: Workload, schedule: Schedule) -> Ints:
     return schedule.sharing.runs_s if schedule.sharing else workload.true_runs_s
 
 
+def ends_in(workload: Workload, schedule: Schedule) -> Ints:
+    return schedule.starts_s + runs_of(workload, schedule) + schedule.suspended_s
+
+
 def score(workload: Workload, schedule: Schedule) -> Score:
     cpus, runs_s, users = workload.jobs["cpus"], runs_of(workload, schedule), users_of(workload)
     waits_s = schedule.waits_s
-    span_s = int((schedule.starts_s + runs_s).max() - workload.jobs["eligible_s"].min())
+    span_s = int(ends_in(workload, schedule).max() - workload.jobs["eligible_s"].min())
     capacity = sum(node.cpus for node in workload.cluster.nodes if node.usable)
     waited_s = np.bincount(users.of_job, waits_s)
     lighter = users.cpu_s.argsort(kind="stable")[: max(1, len(users.names) // 2)]
     measures = {
         **wait_measures(waits_s),
-        "mean_response_s": float((waits_s + runs_s).mean()),
+        "mean_response_s": float((waits_s + runs_s + schedule.suspended_s).mean()),
         "mean_bounded_slowdown": _slowdown(waits_s, runs_s),
         "utilization": float((cpus.astype(float) * runs_s).sum() / (capacity * span_s)),
         "widest_mean_wait_s": _mean_of_widest(waits_s, cpus),

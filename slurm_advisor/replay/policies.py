@@ -3,21 +3,22 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from slurm_advisor.compiled import Ints
 from slurm_advisor.errors import AdvisorError
 from slurm_advisor.model.cluster import Scheduler
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.replay.interference import NodeUse
+from slurm_advisor.replay.baselines.ordered import OrderingHook
+from slurm_advisor.replay.baselines.reference_schedulers import run_reference
 from slurm_advisor.replay.names import IN_ORDER, ORDERED, OWN_SLURM, REFERENCE_SCHEDULERS
-from slurm_advisor.replay.ordered import OrderingHook
-from slurm_advisor.replay.reference_schedulers import run_reference
+from slurm_advisor.replay.placement.interference import NodeUse
 from slurm_advisor.replay.slurm_model import Progress, Replay, SlurmModel
 from slurm_advisor.scheduler.event_loop import Timing, controller_for
 from slurm_advisor.scheduler.priority import weights_of
 from slurm_advisor.scheduler.site_model import state_for
 from slurm_advisor.scheduler.state import ClusterState
-from slurm_advisor.scheduler.tables import NEVER, UNLIMITED_S, PassRules
-from slurm_advisor.scheduler.timeline import BEGINNING
+from slurm_advisor.scheduler.tables import BEGINNING, NEVER, UNLIMITED_S, PassRules
 from slurm_advisor.scheduler.workload import Workload
 
 _AGE_WEIGHT = 10_000
@@ -29,10 +30,13 @@ class Schedule(NamedTuple):
     starts_s: Ints  # of the run that finished, where a job was preempted
     nodes: Ints
     waits_s: Ints  # from eligibility, which for a dependent job is the policy's doing
+    host_spans: Ints  # the first and the end of its nodes in `hosts`
+    hosts: Ints
     preemptions: int = 0
     rounds: int = 0
     writes: int = 0
     sharing: NodeUse | None = None  # where nodes have speeds, power and neighbours
+    suspended_s: Ints | int = 0
 
 
 def site_scheduler(workload: Workload) -> Scheduler:
@@ -71,8 +75,9 @@ def run_policy(name: str, workload: Workload, settings: Settings, progress: Prog
         make(name, loaded, settings),
         lambda done: progress(done * len(own) // len(loaded.jobs)),
     )
-    starts_s, nodes, waits_s = (column[own] for column in schedule[:3])
-    return schedule._replace(starts_s=starts_s, nodes=nodes, waits_s=waits_s)
+    starts_s, nodes, waits_s, spans = (column[own] for column in schedule[:4])
+    schedule = schedule._replace(suspended_s=np.take(schedule.suspended_s, own))
+    return schedule._replace(starts_s=starts_s, nodes=nodes, waits_s=waits_s, host_spans=spans)
 
 
 def run_model(name: str, model: Replay, progress: Progress) -> Schedule:
@@ -86,10 +91,22 @@ def _schedule(name: str, state: ClusterState) -> Schedule:
         raise AdvisorError(
             f"under {name}, {stuck:,} jobs would never start; check SchedulerParameters"
         )
-    nodes = slots["end_share"] - slots["first_share"] - (jobs["end_use"] - jobs["first_use"])
-    preemptions = int(state.facts["preemptions"].sum())
+    nodes = (
+        slots["end_allocation"] - slots["first_allocation"] - (jobs["end_use"] - jobs["first_use"])
+    )
+    preemptions = int(state.facts["preemptions"].sum() + state.facts["suspensions"].sum())
+    counts = nodes.clip(0)  # a job that was cancelled has booked nothing
+    firsts = counts.cumsum() - counts
+    # A job's nodes come before its counters.
+    booked = np.repeat(slots["first_allocation"] - firsts, counts) + np.arange(counts.sum())
+    placed = (
+        np.column_stack((firsts, firsts + counts)),
+        state.booked.allocations["resource"][booked],
+    )
+    waits_s = jobs["start_s"] - jobs["eligible_s"]
+    paused_s = state.facts["suspended_s"].copy()
     return Schedule(
-        jobs["start_s"].copy(), nodes, jobs["start_s"] - jobs["eligible_s"], preemptions
+        jobs["start_s"].copy(), nodes, waits_s, *placed, preemptions, suspended_s=paused_s
     )
 
 
@@ -97,7 +114,7 @@ def at_every_event(name: str, workload: Workload, settings: Settings) -> Replay:
     """Schedule by arrival or by an ordering. EASY reserves for the first job that must wait."""
     count, machine, weights = len(workload.jobs), workload.machine, weights_of(Scheduler())
     state = state_for(workload, weights, 1)
-    state.facts["tier_rank"] = state.jobs["time_min_s"] = 0
+    state.facts["tier_rank"] = state.jobs["time_min_s"] = state.jobs["het"] = 0
     state.jobs["threshold"], state.jobs["never_reserves"] = 0, False
     state.clock["restless_s"] = BEGINNING  # or run minutes would cost a pass every second
     timing = Timing(0, 0 if name == "easy" else count, 0, int(name != "fcfs"), 0, 0)

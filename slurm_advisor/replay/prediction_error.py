@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from slurm_advisor.advise.prediction.interface import make_predictor
+from slurm_advisor.advise.prediction.teaching import teach
 from slurm_advisor.compiled import Ints
 from slurm_advisor.model.methods import PREDICTORS
 from slurm_advisor.scheduler.workload import Workload
@@ -45,7 +46,7 @@ def predictions_at_submission(workload: Workload, starts_s: Ints, judged: Ints) 
         ended, learned = by_end[learned : known[first]], known[first]
         rows = workload.jobs.take(ended)
         for name, predictor in predictors.items():
-            predictor.learn(rows, runs_s[ended])
+            teach(predictor, rows, runs_s[ended], workload.endings[ended])
             predictor.predict(tables[name][first:end], int(arrivals_s[first]), False)
     return {name: table["run_s"] for name, table in tables.items()}
 

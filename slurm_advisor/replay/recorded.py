@@ -9,8 +9,14 @@ from slurm_advisor.model.history import UNKNOWN
 from slurm_advisor.replay.metrics import wait_measures
 from slurm_advisor.scheduler.workload import Workload
 
-_FAR = 2.0  # times the mean wait, either way
+FAR = 2.0  # times the mean wait, either way
+MOST_UNEXPLAINED = 2 / 3  # of the recorded waiting
 _NEAR_ENOUGH_S = 60
+
+
+def are_far_apart(model_s: float, recorded_s: float, factor: float = FAR) -> bool:
+    """Say whether a model with this mean wait is too far from the record to claim a gain."""
+    return max(model_s, recorded_s) > factor * min(model_s, recorded_s) + _NEAR_ENOUGH_S
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,8 +28,7 @@ class Nearness:
 
     @property
     def is_far(self) -> bool:
-        low_s, high_s = self._means_s()
-        return high_s > _FAR * low_s + _NEAR_ENOUGH_S
+        return are_far_apart(*self._means_s())
 
     @property
     def miss(self) -> float:

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from slurm_advisor.advise.placement.methods import make_chooser
 from slurm_advisor.errors import AdvisorError
-from slurm_advisor.formats.machines import one_partition, pool
+from slurm_advisor.formats.history.machines import one_partition, pool
 from slurm_advisor.model.cluster import Node
 from slurm_advisor.model.history import History, Run
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.replay.job_usage import usages_of
 from slurm_advisor.replay.metrics import Score, score
 from slurm_advisor.replay.names import POLICIES, parts_of
-from slurm_advisor.replay.placed import Conditions, run_placed
+from slurm_advisor.replay.placement.job_usage import usages_of
+from slurm_advisor.replay.placement.placed import Conditions, run_placed
 from slurm_advisor.replay.policies import Schedule, run_policy
 from slurm_advisor.replay.slurm_model import Progress
 from slurm_advisor.scheduler.workload import Workload, workload_of
@@ -62,6 +62,11 @@ class Experiment:
         else:
             schedule = run_policy(task.policy, workload, settings, progress)
         return RunResult(score(workload, schedule), None if task.run else schedule)
+
+
+def part_of(report: Report, low: float, high: float) -> Report:
+    """Report one step, which takes the whole from `low` to `high`."""
+    return lambda done: report(low + done * (high - low))
 
 
 def run_all(
@@ -133,14 +138,16 @@ def _in_workers(
     finished = context.RawArray("q", len(tasks))
     total, others = len(tasks) * jobs, set(context.active_children())
     executor = ProcessPoolExecutor(workers, context, _adopt, (carry_out, finished, os.getpid()))
-    # Held back while forking, or a worker could get it before it has begun to ignore it.
+    # Held back, or a worker could get it before it has begun to ignore it. Nor may it strike
+    # inside `wait`, which would keep the futures locked and the shutdown waiting for them.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         futures = [executor.submit(_work, at, task) for at, task in enumerate(tasks)]
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         waiting = set(futures)
         while waiting:
             done, waiting = wait(waiting, _LOOK_EVERY_S, FIRST_EXCEPTION)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)  # Ctrl-C takes effect here
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
             for future in done:
                 future.result()
             report(sum(finished) / total)

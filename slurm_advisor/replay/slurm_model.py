@@ -5,6 +5,7 @@ from collections.abc import Callable
 from slurm_advisor.model.cluster import Scheduler
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.advisor import AdvisorHook
+from slurm_advisor.replay.lending import Loans, at_its_largest, with_offers
 from slurm_advisor.scheduler.event_loop import Controller, EventLoop
 from slurm_advisor.scheduler.outages import Outages
 from slurm_advisor.scheduler.site_model import as_queued, site_model, tree_for
@@ -45,7 +46,13 @@ class SlurmModel(Replay):
     ) -> None:
         workload = as_queued(workload, scheduler)
         tree, poll_s = tree_for(workload, scheduler), advising.interval_s if advising else 0
-        super().__init__(*site_model(workload, scheduler, tree, poll_s), workload)
+        largest, bounds = workload, None
+        if advising and advising.lending.in_replay:
+            workload, bounds = with_offers(workload, advising)
+            largest = at_its_largest(workload, bounds)
+        super().__init__(*site_model(largest, scheduler, tree, poll_s), workload)
         if advising:
-            self.advisor = AdvisorHook(self, workload, scheduler, advising, self.outages)
+            loans = None if bounds is None else Loans(self.state, workload, bounds, advising)
+            self.advisor = AdvisorHook(self, workload, scheduler, advising, self.outages, loans)
+            self.hooks += [loans] if loans else []
             self.hooks.append(self.advisor)

@@ -10,15 +10,18 @@ import numpy as np
 
 from slurm_advisor.advise.triage import why_withheld
 from slurm_advisor.errors import InputError
+from slurm_advisor.formats.cluster_file.parts import completed
+from slurm_advisor.formats.history.infer_cluster import infer_cluster
 from slurm_advisor.formats.hostlist import fold
-from slurm_advisor.formats.infer_cluster import infer_cluster
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import History
+from slurm_advisor.model.loans import without_loans
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.model.trace import Trace
 from slurm_advisor.replay.comparison import PolicyResult, summarise
 from slurm_advisor.replay.groups import Groups, grouped
+from slurm_advisor.replay.lending import what_is_assumed
 from slurm_advisor.replay.metrics import Score, users_of
 from slurm_advisor.replay.names import (
     OWN_SLURM,
@@ -27,15 +30,15 @@ from slurm_advisor.replay.names import (
     parts_of,
     site_models,
 )
-from slurm_advisor.replay.placed import Conditions
-from slurm_advisor.replay.placement_caveats import placement_caveats
+from slurm_advisor.replay.placement.caveats import placement_caveats
+from slurm_advisor.replay.placement.placed import Conditions
 from slurm_advisor.replay.policies import Schedule
 from slurm_advisor.replay.prediction_error import PredictionError, prediction_errors
-from slurm_advisor.replay.recorded import Nearness, nearness, recorded_waits
+from slurm_advisor.replay.recorded import MOST_UNEXPLAINED, Nearness, nearness, recorded_waits
 from slurm_advisor.replay.runs import Experiment, Report, RunResult, run_all
 from slurm_advisor.replay.since import EARLIER, measured_since
 from slurm_advisor.replay.unmodelled import Omission, unmodelled_settings
-from slurm_advisor.replay.waiting_causes import WaitingCauses, waiting_causes
+from slurm_advisor.replay.waiting_causes import WaitingCauses, modelled_causes, waiting_causes
 from slurm_advisor.scheduler.past_cluster import with_future_nodes
 from slurm_advisor.scheduler.state import MOST_JOBS
 from slurm_advisor.scheduler.tables import NEVER, UNLIMITED_S
@@ -55,7 +58,8 @@ class AdvisedPart:
 class Subject:
     """What is to be replayed."""
 
-    history: History
+    history: History  # with each run in the QOS that its owner asked for
+    with_loans: History  # the same as it was recorded
     workload: Workload
     cluster: Cluster  # as the site has it
     cluster_source: str  # a sentence
@@ -64,6 +68,7 @@ class Subject:
     real_waits: bool
     since_s: int | None = None  # jobs that started earlier are not measured
     advised: AdvisedPart | None = None
+    calibrated: bool = False  # the cluster is from `calibrate`
 
     @property
     def is_of_slurm_alone(self) -> bool:
@@ -78,6 +83,8 @@ class WhatIf:
     today: dict[str, PolicyResult]  # of the same jobs, without the changes
     against_today: dict[str, PolicyResult]  # each policy against itself without them
     left_out: Mapping[str, int]  # of both sides, by reason
+    first_schedules: dict[str, Schedule]  # without the changes
+    moved_jobs: int  # that start at another time in the first run, under the policy with the most
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,21 +119,33 @@ class Study:
     scores: dict[str, list[Score]]  # run by run
     what_if: WhatIf | None = None
     conditions: Conditions | None = None
+    # Where no waits are recorded: a policy, and the causes of the waiting in its first run.
+    modelled_causes: tuple[str, WaitingCauses] | None = None
+
+    @property
+    def is_too_far(self) -> bool:
+        """Whether the model misses so much of the record that a gain in it says nothing."""
+        if not (record := self.record):
+            return False
+        lacks_much = bool(record.causes and record.causes.unexplained > MOST_UNEXPLAINED)
+        return lacks_much or (record.best.is_far and self.subject.is_of_slurm_alone)
 
 
 def subject_of(
     trace: Trace, cluster: Cluster | None, cluster_source: str, *, real_waits: bool = True
 ) -> Subject:
     """Fit a trace to a cluster, inferring one where none is given."""
-    history = trace.history
+    history = without_loans(trace.history, (each.name for each in cluster.qos) if cluster else ())
     if not trace.dated:
         raise InputError("it has no submit times, so it cannot be replayed; dump Submit as well")
     if len(history) > MOST_JOBS:
         raise InputError(f"it has over the limit of {MOST_JOBS:,} jobs; replay a shorter period")
-    if cluster is None:
-        cluster, cluster_source = infer_cluster(history)
-    if not cluster.nodes or not cluster.partitions:
-        raise InputError("the cluster has no nodes or no partitions")
+    if not (cluster and cluster.nodes):
+        inferred, sentence = infer_cluster(history)
+        cluster = completed(cluster, inferred)
+        cluster_source = f"{cluster_source} {sentence}".lstrip()
+    if not cluster.partitions:
+        raise InputError("the cluster has no partitions")
     cluster, future = with_future_nodes(history, cluster)
     if future:
         cluster_source += f" Its FUTURE nodes {fold(future)[:100]} are in use, as jobs ran there."
@@ -137,7 +156,8 @@ def subject_of(
         raise InputError("; ".join(["it holds no job to replay", *counts]))
     notes = (*trace.notes, *_misspelled(history, cluster))
     return Subject(
-        history, workload, cluster, cluster_source, skipped, notes, real_waits, trace.since_s
+        *(history, trace.history, workload, cluster, cluster_source),
+        *(skipped, notes, real_waits, trace.since_s),
     )
 
 
@@ -188,10 +208,14 @@ def study(
     summaries = {n: summarise(n, baseline_of(n, policies), scores, users) for n in policies}
     schedules = {name: kept for name in policies if (kept := results[name][0].schedule)}
     record = record_of(subject, experiment, results)
+    site = next((name for name in site_models(policies) if name in schedules), policies[0])
+    causes = None if record else modelled_causes(subject.history, first, schedules[site])
     advisors = [name for name in policies if parts_of(name)[0] in OWN_SLURM]
     errors = prediction_errors(first, schedules[advisors[0]].starts_s) if advisors else {}
     omissions = unmodelled_settings(subject.cluster)
     caveats = tuple(caveats_of(subject, bool(advisors), record.best if record else None))
+    if advisors and settings.lending.in_replay:
+        caveats += (what_is_assumed(subject.cluster, settings),)
     unloaded = [name for name in policies if conditions or name in REFERENCE_SCHEDULERS]
     if unloaded and first.background:
         caveats += (
@@ -213,6 +237,7 @@ def study(
         caveats,
         scores,
         conditions=conditions,
+        modelled_causes=(site, causes) if causes else None,
     )
 
 
@@ -220,7 +245,7 @@ def record_of(
     subject: Subject, experiment: Experiment, results: Mapping[str, Sequence[RunResult]]
 ) -> Record | None:
     """A model of the site that is not among the results is run here, once."""
-    history, workload = subject.history, subject.workload
+    workload = subject.workload
     known, recorded_s = recorded_waits(workload)
     if not subject.real_waits or not len(known):
         return None
@@ -237,7 +262,8 @@ def record_of(
                 means = {key: fmean(run.score.measures[key] for run in runs) for key in near.model}
                 near = replace(near, model=means)
             found[name] = near
-    return Record(found, grouped(workload, known, recorded_s), waiting_causes(history, workload))
+    causes = waiting_causes(subject.with_loans, workload)
+    return Record(found, grouped(workload, known, recorded_s), causes)
 
 
 def caveats_of(subject: Subject, advised: bool, near: Nearness | None) -> Iterator[str]:
@@ -247,7 +273,8 @@ def caveats_of(subject: Subject, advised: bool, near: Nearness | None) -> Iterat
     if (skipped := sum(subject.skipped.values()) - subject.skipped.get(EARLIER, 0)) > len(
         jobs
     ) / 10:
-        yield f"{skipped / (skipped + len(jobs)):.0%} of the records were skipped; see why below."
+        part = skipped / (skipped + len(jobs))
+        yield f"{part:.0%} of the records were skipped; `replay --details` says why."
     if (jobs["limit_s"] >= UNLIMITED_S).mean() > 0.5:
         yield "Most jobs have no time limit, so backfill cannot plan as it does with limits."
     if (earlier_s := (jobs["begin_s"] - jobs["eligible_s"]).clip(0).mean()) >= 60:

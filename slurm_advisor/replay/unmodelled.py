@@ -7,7 +7,7 @@ from slurm_advisor.formats.gres import SHARED
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.coverage.site import options_of, settings_of
 from slurm_advisor.model.dynamic_nodes import takes_dynamic_nodes
-from slurm_advisor.scheduler.resources import Resources
+from slurm_advisor.scheduler.amounts import AmountLayout
 
 _NAMES_SHOWN = 6
 
@@ -69,7 +69,7 @@ def _of_partitions(cluster: Cluster) -> Iterator[Omission]:
             ],
             "a history says who asked only for those in AccountingStorageTRES",
         ),
-        ("GPU types", sorted(Resources(nodes).uncounted_types), "any GPU of their nodes serves"),
+        ("GPU types", sorted(AmountLayout(nodes).uncounted_types), "any GPU of their nodes serves"),
     ):
         if names:
             yield Omission(f"{setting} {_some(names)}", instead)
@@ -86,13 +86,13 @@ def _of_accounting(cluster: Cluster) -> Iterator[Omission]:
     if not cluster.qos and not cluster.associations:
         yield Omission(
             "QOS, limits and shares",
-            "slurm.conf does not hold them, so all are equal; a snapshot as --cluster has them",
+            "slurm.conf does not hold them, so all are equal; add `sacctmgr dump` as --cluster",
         )
         return
     if scheduler.enforces_limits:
         yield Omission(
-            "Limits on total minutes, submissions and accrual",
-            "only caps on running jobs, their TRES and their run minutes hold",
+            "Limits on total minutes and submissions",
+            "only caps on accrual, running jobs, their TRES and their run minutes hold",
         )
 
 

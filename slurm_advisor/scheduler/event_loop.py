@@ -1,15 +1,16 @@
 """slurmctld's event loop: when its two schedulers run. FCFS and EASY are settings of it.
 
-All that runs Slurm's passes forward goes through `advance`. A `Hook` has it stop after some steps.
+All that runs Slurm's passes forward goes through `advance`. A `Hook` has it stop after some phases.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from slurm_advisor.compiled import Row, Table, inner, leaf, variable
+from slurm_advisor.scheduler.backfill_pass import backfill_pass
 from slurm_advisor.scheduler.fair_share import NO_FAIR_TREE, FairTree, rank_users
-from slurm_advisor.scheduler.line import Line, make_line
-from slurm_advisor.scheduler.passes import backfill_pass, main_pass
+from slurm_advisor.scheduler.main_pass import main_pass
+from slurm_advisor.scheduler.pass_queue import PassQueue, make_pass_queue
 from slurm_advisor.scheduler.preemption import NO_PREEMPTION, Preemption, preempt_one
 from slurm_advisor.scheduler.priority import refresh_priorities
 from slurm_advisor.scheduler.state import (
@@ -19,10 +20,12 @@ from slurm_advisor.scheduler.state import (
     commit_trial,
     finish_due,
     next_event_s,
+    waiting_span,
 )
+from slurm_advisor.scheduler.suspension import resume_due
 from slurm_advisor.scheduler.tables import NEVER, Machine, PassRules
 
-# The steps of one moment, in order. A plan is in `ClusterState.trial`, where a hook may change it.
+# The phases of one moment, in order. A plan is in `ClusterState.trial`, where a hook may change it.
 ALARM, EVENTS, MAIN_PLANNED, MAIN_DONE, BACKFILL_PLANNED, SETTLED = (1 << n for n in range(6))
 POLL = 1 << 6  # comes between moments
 DONE = 0
@@ -45,7 +48,7 @@ class Controller(NamedTuple):
     rules: PassRules
     partitions: Table
     preemption: Preemption
-    line: Line
+    pass_queue: PassQueue
     fair_tree: FairTree
 
 
@@ -57,17 +60,17 @@ def controller_for(
     preemption: Preemption = NO_PREEMPTION,
     fair_tree: FairTree = NO_FAIR_TREE,
 ) -> Controller:
-    line = make_line(state.jobs, len(state.users), len(machine.partitions), rules)
-    return Controller(timing, rules, machine.partitions.copy(), preemption, line, fair_tree)
+    pass_queue = make_pass_queue(state.jobs, len(state.users), len(machine.partitions), rules)
+    return Controller(timing, rules, machine.partitions.copy(), preemption, pass_queue, fair_tree)
 
 
 class Hook:
-    """Gets a turn after each of `steps`, and as ALARM once `alarm_s` has come."""
+    """Gets a turn after each of `phases`, and as ALARM once `alarm_s` has come."""
 
-    steps = 0
+    phases = 0
     alarm_s = NEVER
 
-    def at(self, step: int) -> None:
+    def at(self, phase: int) -> None:
         raise NotImplementedError
 
 
@@ -79,59 +82,59 @@ class EventLoop:
 
     def advance(self, until_finished: int, until_s: int = NEVER) -> int:
         """Run until the hooks have had a POLL, until a time, or as far as `advance` is DONE."""
-        clock, steps = self.state.clock[0], POLL | ALARM
+        clock, phases = self.state.clock[0], POLL | ALARM
         for hook in self.hooks:
-            steps |= hook.steps
+            phases |= hook.phases
         while True:
             clock["alarm_s"] = min([until_s, *(hook.alarm_s for hook in self.hooks)])
-            step = advance(self.state, self.controller, until_finished, steps)
-            if step == ALARM and clock["now_s"] >= until_s:
-                return step
+            phase = advance(self.state, self.controller, until_finished, phases)
+            if phase == ALARM and clock["now_s"] >= until_s:
+                return phase
             for hook in self.hooks:
-                if step & hook.steps or (step == ALARM and hook.alarm_s <= clock["now_s"]):
-                    hook.at(step)
-            if step in (POLL, DONE):
-                return step
+                if phase & hook.phases or (phase == ALARM and hook.alarm_s <= clock["now_s"]):
+                    hook.at(phase)
+            if phase in (POLL, DONE):
+                return phase
 
 
 @leaf
-def advance(state: ClusterState, controller: Controller, until_finished: int, steps: int) -> int:
-    """Go on to the next of `steps` that has done something, and return it.
+def advance(state: ClusterState, controller: Controller, until_finished: int, phases: int) -> int:
+    """Go on to the next of `phases` that has done something, and return it.
 
     It is DONE once that many jobs have finished, or the watched job has started. If nothing more
     can happen, it is DONE and the time becomes NEVER.
     """
     clock = state.clock[0]
     while True:
-        if clock.step in (DONE, SETTLED):
+        if clock.phase in (DONE, SETTLED):
             watched_s = state.jobs[clock.watched].start_s if clock.watched >= 0 else NEVER
             has_started = clock.watched < clock.arrived and watched_s < DEPENDENT
             if clock.finished >= until_finished or has_started:
                 return DONE
             if not next_moment(state, controller):
                 return POLL if clock.now_s < NEVER else DONE
-            clock.step, matters = ALARM, clock.alarm_s <= clock.now_s
+            clock.phase, matters = ALARM, clock.alarm_s <= clock.now_s
         else:
-            clock.step *= 2
-            matters = _take_step(state, controller)
-        if matters and clock.step & steps:
-            return int(clock.step)
+            clock.phase *= 2
+            matters = _take_phase(state, controller)
+        if matters and clock.phase & phases:
+            return int(clock.phase)
 
 
 @inner
-def _take_step(state: ClusterState, controller: Controller) -> bool:
+def _take_phase(state: ClusterState, controller: Controller) -> bool:
     clock = state.clock[0]
-    if clock.step == MAIN_PLANNED:
+    if clock.phase == MAIN_PLANNED:
         clock.depth = plan_main(state, controller)
-    elif clock.step == MAIN_DONE:
+    elif clock.phase == MAIN_DONE:
         clock.started, clock.depth = commit(state, controller, clock.depth), -1
-    elif clock.step == BACKFILL_PLANNED:
+    elif clock.phase == BACKFILL_PLANNED:
         clock.depth = plan_backfill(state, controller)
-    elif clock.step == SETTLED:
+    elif clock.phase == SETTLED:
         clock.started += commit(state, controller, clock.depth)
         close_moment(clock, controller, clock.started)
         return bool(clock.started or clock.ended)
-    return bool(clock.step in (EVENTS, MAIN_DONE) or state.trial.size[0])
+    return bool(clock.phase in (EVENTS, MAIN_DONE) or state.trial.size[0])
 
 
 @inner
@@ -159,6 +162,8 @@ def next_moment(state: ClusterState, controller: Controller) -> bool:
             rank_users(controller.fair_tree, state.users, state.weights, clock)
         admit(state, clock.ended)
         request_passes(clock, timing)
+    if clock.suspended:
+        resume_due(state, controller.preemption.suspended)
     return True
 
 
@@ -166,7 +171,7 @@ def next_moment(state: ClusterState, controller: Controller) -> bool:
 def _recalculate(state: ClusterState, controller: Controller) -> None:
     clock = state.clock[0]
     rank_users(controller.fair_tree, state.users, state.weights, clock)
-    refresh_priorities(state, state.queue[: clock.waiting], clock.now_s)
+    refresh_priorities(state, state.queue[waiting_span(state.clock)], clock.now_s)
     clock.calc_s, poll_s = NEVER, clock.poll_s
     note_change(clock, controller.timing, clock.now_s + 1)
     clock.poll_s = poll_s
@@ -204,7 +209,7 @@ def plan_main(state: ClusterState, controller: Controller) -> int:
     if min(clock.main_s, clock.full_main_s) > now_s:
         return -1
     depth: int = NEVER if clock.full_main_s <= now_s else controller.timing.main_depth
-    if depth >= clock.waiting + len(controller.line.later):
+    if depth >= clock.waiting + len(controller.pass_queue.later):
         clock.full_main_s = NEVER
     clock.main_s, clock.last_main_s = NEVER, now_s
     _make_pass(state, controller, depth)
@@ -225,19 +230,25 @@ def plan_backfill(state: ClusterState, controller: Controller) -> int:
 @inner
 def _make_pass(state: ClusterState, controller: Controller, depth: int) -> None:
     timeline, trial, jobs, now_s = state.timeline, state.trial, state.jobs, state.clock[0].now_s
-    queue, rules, line = state.queue[: state.clock[0].waiting], controller.rules, controller.line
+    queue, rules, pass_queue = (
+        state.queue[waiting_span(state.clock)],
+        controller.rules,
+        controller.pass_queue,
+    )
     if depth:
-        main_pass(timeline, trial, jobs, queue, rules, now_s, line, controller.partitions, depth)
+        main_pass(
+            timeline, trial, jobs, queue, rules, now_s, pass_queue, controller.partitions, depth
+        )
     else:
-        backfill_pass(timeline, trial, jobs, queue, rules, now_s, line)
+        backfill_pass(timeline, trial, jobs, queue, rules, now_s, pass_queue)
 
 
 @inner
 def commit(state: ClusterState, controller: Controller, depth: int) -> int:
     """Carry out a pass and its preemptions, and count the starts. Free nodes are used first."""
-    started, rules, line = commit_trial(state), controller.rules, controller.line
+    started, rules, pass_queue = commit_trial(state), controller.rules, controller.pass_queue
     while depth >= 0 and preempt_one(
-        state, controller.preemption, rules, line, controller.partitions, depth
+        state, controller.preemption, rules, pass_queue, controller.partitions, depth
     ):
         _make_pass(state, controller, depth)
         started += 1 + commit_trial(state)

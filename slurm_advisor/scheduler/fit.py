@@ -1,10 +1,14 @@
 """When and where one job first fits on a timeline."""
 
-from slurm_advisor.compiled import Row, Table, inner, leaf, variable
+import numpy as np
+
+from slurm_advisor.compiled import Row, Table, inlined, inner, leaf, variable
+from slurm_advisor.scheduler.many_nodes import start_on_many
+from slurm_advisor.scheduler.node_index import block_ready, likeliest_member, node_ready
 from slurm_advisor.scheduler.node_limits import has_node_limit, pick_within_node_limits
-from slurm_advisor.scheduler.room import node_need, offer_of, ready
+from slurm_advisor.scheduler.room import node_need, ready
 from slurm_advisor.scheduler.tables import COUNT, NEVER
-from slurm_advisor.scheduler.timeline import Timeline
+from slurm_advisor.scheduler.timeline import Timeline, view_of
 
 
 @leaf
@@ -14,16 +18,16 @@ def find_start(
     """Return the earliest start in `[from_s, latest_s]`, or NEVER, and the members to use."""
     while True:
         start_s, first, end = NEVER, 0, 0
-        for index in range(job.first_option, job.end_option):
-            option = timeline.options[index]
+        for index in range(job.first_candidate, job.end_candidate):
+            candidate = timeline.candidate_partitions[index]
             bound_s = min(latest_s, start_s - 1)
-            if job.nodes == 1 and not job.spreads:
-                found_s, member = _start_on_one(timeline, job, option, from_s, bound_s, run_s)
+            if takes_one_node(job):
+                found_s, member = _start_on_one(timeline, job, candidate, from_s, bound_s, run_s)
             else:
-                found_s = _start_on_many(timeline, job, option, from_s, bound_s, run_s)
-                member = option.first_member
+                found_s = start_on_many(timeline, job, candidate, from_s, bound_s, run_s)
+                member = candidate.first_member
             if found_s <= bound_s:
-                start_s, first, end = found_s, member, option.end_member
+                start_s, first, end = found_s, member, candidate.end_member
         if start_s == NEVER:
             return NEVER, 0, 0
         from_s = counters_ready(timeline, job, start_s, run_s)
@@ -40,97 +44,95 @@ def counters_ready(timeline: Timeline, job: Row, from_s: int, run_s: int) -> int
     """Return `from_s` if the job's licences and limits allow it then, else a later time to try."""
     for index in range(job.first_use, job.end_use):
         use = timeline.uses[index]
-        lane, need = timeline.lanes[use.lane], (use.amount, 0, 0, 0, 0, 0, 0)
-        if lane.counts_minutes:
-            from_s = _minutes_ready(lane, timeline.steps, use.amount * job.limit_s, from_s)
+        resource, need = timeline.resources[use.resource], (use.amount, 0, 0, 0, 0, 0, 0)
+        if resource.counts_minutes:
+            from_s = _minutes_ready(resource, timeline.intervals, use.amount * job.limit_s, from_s)
         else:
-            from_s = ready(lane, timeline.steps, need, from_s, variable(NEVER - 1), run_s)
+            from_s = ready(resource, timeline.intervals, need, from_s, variable(NEVER - 1), run_s)
     return from_s
 
 
 @inner
-def _minutes_ready(lane: Row, steps: Table, need: int, from_s: int) -> int:
-    """Return when what is booked from then on leaves this much of the lane's cap."""
-    room = lane.amounts[COUNT] - need
+def _minutes_ready(resource: Row, intervals: Table, need: int, from_s: int) -> int:
+    """Return when what is booked from then on leaves this much of the resource's cap."""
+    room = resource.amounts[COUNT] - need
     if room < 0:
         return NEVER
-    for index in range(lane.end_step - 2, lane.first_step - 1, -1):
-        end_s, in_use = steps[index].end_s, lane.amounts[COUNT] - steps[index].amounts[COUNT]
+    for index in range(resource.end_interval - 2, resource.first_interval - 1, -1):
+        end_s, in_use = (
+            intervals[index].end_s,
+            resource.amounts[COUNT] - intervals[index].amounts[COUNT],
+        )
         if end_s <= from_s:
             break
-        start_s = max(from_s, steps[index - 1].end_s) if index > lane.first_step else from_s
+        start_s = (
+            max(from_s, intervals[index - 1].end_s) if index > resource.first_interval else from_s
+        )
         if in_use * (end_s - start_s) > room:
             return int(end_s - room // in_use)
         room -= in_use * (end_s - start_s)
     return from_s
 
 
+@inlined
+@inner
+def takes_one_node(job: Row) -> bool:
+    return bool(job.nodes == 1 and not job.spreads)
+
+
+@inlined
+@inner
+def next_member(
+    timeline: Timeline, view: Row, at: int, member: int, span: tuple[int, int, int]
+) -> tuple[int, int]:
+    """Skip to the first member that may have room in time. Return its block, and it."""
+    index, nodes = timeline.nodes, (timeline.resources, timeline.intervals, timeline.members)
+    from_s, latest_s, run_s = span
+    while at < view.end_block:
+        block = index.blocks[np.uint64(at)]
+        if member > block.first_member or block_ready(index, nodes, view, block, span) <= latest_s:
+            while member < block.end_member:
+                if node_ready(index, view, member, from_s, run_s) <= latest_s:
+                    return at, member
+                member += 1
+        at, member = at + 1, block.end_member
+    return at, member
+
+
+@inlined
 @inner
 def _start_on_one(
-    timeline: Timeline, job: Row, option: Row, from_s: int, latest_s: int, run_s: int
+    timeline: Timeline, job: Row, candidate: Row, from_s: int, latest_s: int, run_s: int
 ) -> tuple[int, int]:
-    start_s, chosen = NEVER, 0
-    for member in range(option.first_member, option.end_member):
-        if latest_s < from_s:
+    view = view_of(timeline, job, candidate.first_member, candidate.end_member)
+    if view.end_member and from_s < latest_s:
+        latest_s = min(latest_s, _good_start_s(timeline, job, view, (from_s, latest_s, run_s)))
+    start_s, chosen, block, member = NEVER, 0, view.first_block, candidate.first_member - 1
+    while from_s <= latest_s:
+        block, member = next_member(timeline, view, block, member + 1, (from_s, latest_s, run_s))
+        if member >= candidate.end_member:
             break
-        lane = timeline.lanes[timeline.members[member]]
-        if lane.withdrawn or lane.full_s > latest_s:
-            continue
-        need = node_need(job, lane, job.cpus)
-        ready_s = ready(lane, timeline.steps, need, from_s, latest_s, run_s)
+        ready_s = _ready_on(timeline, job, member, (from_s, latest_s, run_s))
         if ready_s <= latest_s:
             start_s, chosen, latest_s = ready_s, member, ready_s - 1
     return start_s, chosen
 
 
+@inlined
 @inner
-def _start_on_many(
-    timeline: Timeline, job: Row, option: Row, from_s: int, latest_s: int, run_s: int
-) -> int:
-    """Sweep forward in time, with the nodes in a heap by when their offer may next grow.
-
-    An offer can also shrink unseen, so their sum is an upper bound. It is checked afresh
-    whenever it is enough.
-    """
-    lanes, steps, offers = timeline.lanes, timeline.steps, timeline.offers
-    need = job.cpus if job.spreads else job.nodes
-    count = option.end_member - option.first_member
-    while count > 0:
-        total = 0
-        for index in range(count):
-            offer = offers[index]
-            offer.lane = timeline.members[option.first_member + index]
-            offer.amount, offer.next_s = offer_of(lanes[offer.lane], steps, job, from_s, run_s)
-            total += offer.amount
-            if total >= need:
-                return from_s
-        if from_s >= latest_s:
-            break
-        for index in range(count // 2, -1, -1):
-            _sift_down(offers, index, count)
-        offer = offers[0]
-        while total < need:
-            from_s = offer.next_s
-            if from_s > latest_s:
-                return NEVER
-            total -= offer.amount
-            offer.amount, offer.next_s = offer_of(lanes[offer.lane], steps, job, from_s, run_s)
-            total += offer.amount
-            _sift_down(offers, variable(0), count)
-    return NEVER
+def _good_start_s(timeline: Timeline, job: Row, view: Row, span: tuple[int, int, int]) -> int:
+    """Try the likeliest node first, so that the search in order has few others to try."""
+    nodes = timeline.resources, timeline.intervals, timeline.members
+    member = likeliest_member(timeline.nodes, nodes, view, span)
+    return _ready_on(timeline, job, member, span)
 
 
+@inlined
 @inner
-def _sift_down(offers: Table, index: int, count: int) -> None:
-    moved = offers[index]
-    lane, amount, next_s = moved.lane, moved.amount, moved.next_s
-    while 2 * index + 1 < count:
-        child = 2 * index + 1
-        if child + 1 < count and offers[child + 1].next_s < offers[child].next_s:
-            child += 1
-        if offers[child].next_s >= next_s:
-            break
-        offers[index] = offers[child]
-        index = child
-    moved = offers[index]
-    moved.lane, moved.amount, moved.next_s = lane, amount, next_s
+def _ready_on(timeline: Timeline, job: Row, member: int, span: tuple[int, int, int]) -> int:
+    resource = timeline.resources[np.uint64(timeline.members[np.uint64(member)])]
+    if resource.withdrawn or resource.full_s > span[1]:
+        return NEVER
+    return ready(
+        resource, timeline.intervals, node_need(job, resource, job.cpus), span[0], span[1], span[2]
+    )

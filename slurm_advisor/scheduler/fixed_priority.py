@@ -15,7 +15,7 @@ def fixed_priorities(workload: Workload, scheduler: Scheduler) -> Floats:
     qos = _factors([*(each.priority for each in cluster.qos), 0], "qos", scheduler)
     total: Floats = (
         scheduler.weight_size * _sizes(workload, scheduler)
-        + partition_priorities(workload, scheduler)[jobs["first_option"]]
+        + partition_priorities(workload, scheduler)[jobs["first_candidate"]]
         + scheduler.weight_qos * qos[workload.qos]
         - workload.nices
     )
@@ -29,8 +29,8 @@ def fixed_priorities(workload: Workload, scheduler: Scheduler) -> Floats:
 
 
 def partition_priorities(workload: Workload, scheduler: Scheduler) -> Floats:
-    """Return the part of a priority that depends on the partition, by `Machine.options`."""
-    cluster, partitions = workload.cluster, workload.machine.options["partition"]
+    """Return the part of a priority that depends on the partition, for each candidate."""
+    cluster, partitions = workload.cluster, workload.machine.candidate_partitions["partition"]
     factors = _factors([each.job_factor for each in cluster.partitions], "part", scheduler)
     total: Floats = scheduler.weight_partition * factors[partitions]
     if scheduler.weight_tres:
@@ -38,7 +38,7 @@ def partition_priorities(workload: Workload, scheduler: Scheduler) -> Floats:
         totals = [totals_of(nodes[n] for n in p.nodes if n in nodes) for p in cluster.partitions]
         licenses = {f"license/{each.name.lower()}": each.total for each in cluster.licenses}
         for name, weight in scheduler.weight_tres:
-            asked = np.array([tres.get(name, 0) for tres in workload.option_tres])
+            asked = np.array([tres.get(name, 0) for tres in workload.candidate_tres])
             whole = np.array([licenses.get(name, each[name]) or np.inf for each in totals])
             total += weight * asked / (1 if _is_raw("tres", scheduler) else whole[partitions])
     return total * scheduler.multifactor

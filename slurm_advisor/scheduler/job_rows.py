@@ -51,11 +51,11 @@ def apply_site_rules(
 
 
 def within_limits(jobs: Table, machine: Machine) -> Flags:
-    allowed, lanes = np.ones(len(jobs), bool), machine.lanes
+    allowed, resources = np.ones(len(jobs), bool), machine.resources
     for offset in range((jobs["end_use"] - jobs["first_use"]).max(initial=0)):
         uses = machine.uses[np.minimum(jobs["first_use"] + offset, jobs["end_use"] - 1)]
-        seconds = np.where(lanes["counts_minutes"][uses["lane"]], jobs["limit_s"], 1)
-        too_large = uses["amount"] * seconds > lanes["amounts"][uses["lane"], COUNT]
+        seconds = np.where(resources["counts_minutes"][uses["resource"]], jobs["limit_s"], 1)
+        too_large = uses["amount"] * seconds > resources["amounts"][uses["resource"], COUNT]
         allowed &= ~too_large | (jobs["first_use"] == jobs["end_use"])
     return allowed
 
@@ -66,7 +66,7 @@ def limits_and_runs(
     """A run is cut at the limit that it asked for, but never at one that we guessed."""
     asked_s, runs_s = history["limit_s"][rows], history["run_s"][rows].clip(1, UNLIMITED_S)
     longest_s = np.array([each.max_time_s or UNLIMITED_S for each in cluster.partitions])
-    guessed_s = longest_s[machine.options["partition"][jobs["first_option"]]]
+    guessed_s = longest_s[machine.candidate_partitions["partition"][jobs["first_candidate"]]]
     guessed_s = np.where(guessed_s < runs_s, UNLIMITED_S, guessed_s)
     limits_s = np.minimum(np.where(asked_s > 0, asked_s, guessed_s), UNLIMITED_S)
     return limits_s, np.minimum(runs_s, limits_s)

@@ -11,8 +11,9 @@ from slurm_advisor.formats.gres import SHARED
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.job import Request
+from slurm_advisor.model.recurrence import with_repeats
+from slurm_advisor.scheduler.amounts import AmountLayout
 from slurm_advisor.scheduler.limits import Counters
-from slurm_advisor.scheduler.resources import Resources
 from slurm_advisor.scheduler.shapes import (
     NodeFilter,
     Shape,
@@ -22,23 +23,23 @@ from slurm_advisor.scheduler.shapes import (
     shapes_of,
 )
 from slurm_advisor.scheduler.tables import (
+    BEGINNING,
+    CANDIDATE_PARTITION,
     CLOSURE,
     COUNT,
     CPUS,
     GPUS,
     JOB,
-    LANE,
     MEMORY,
     NEVER,
-    OPTION,
     PARTITION,
-    RESOURCES,
+    RESOURCE,
+    TRES_KINDS,
     USE,
     WHOLE_NODE,
     Machine,
     counted,
 )
-from slurm_advisor.scheduler.timeline import BEGINNING
 from slurm_advisor.scheduler.tres import (
     BILLING,
     CPU,
@@ -53,23 +54,26 @@ from slurm_advisor.scheduler.tres import (
 
 
 class NodeCandidates(NamedTuple):
-    """A request's shape and its rows in `Machine.options`."""
+    """A request's shape and its rows in `Machine.candidate_partitions`."""
 
     shape: Shape
-    first_option: int
-    end_option: int
+    first_candidate: int
+    end_candidate: int
     fits: bool  # on the usable nodes, when they are empty
 
 
 def fill_requests(jobs: Table, candidates_list: Sequence[NodeCandidates]) -> None:
-    """Give each row of JOB its shape and options."""
+    """Give each row of JOB its shape and candidate partitions."""
     codes, distinct = codes_of(candidates_list)
     rows = np.zeros(len(distinct), JOB)
     for row, candidates in zip(rows, distinct, strict=True):
         for field, value in candidates.shape._asdict().items():
             row[field] = value
-        row["first_option"], row["end_option"] = candidates.first_option, candidates.end_option
-    for field in (*Shape._fields, "first_option", "end_option"):
+        row["first_candidate"], row["end_candidate"] = (
+            candidates.first_candidate,
+            candidates.end_candidate,
+        )
+    for field in (*Shape._fields, "first_candidate", "end_candidate"):
         jobs[field] = rows[field][codes]
 
 
@@ -78,23 +82,29 @@ class MachineBuilder:
         self._cluster, nodes = cluster, cluster.nodes
         self.filter, self.counters = NodeFilter(cluster), Counters(cluster)
         self.partition_index = {each.name: index for index, each in enumerate(cluster.partitions)}
-        self._node_lanes = np.zeros(len(nodes), LANE)
-        self.resources = Resources(nodes)
-        self.node_amounts = list(map(self.resources.of_node, nodes))
-        self._node_lanes["amounts"] = np.reshape(self.node_amounts, (-1, RESOURCES))
-        self._node_lanes["pool"], self._node_lanes["is_node"] = [node.pool for node in nodes], True
+        self._node_resources = np.zeros(len(nodes), RESOURCE)
+        self.layout = AmountLayout(nodes)
+        self.node_amounts = list(map(self.layout.of_node, nodes))
+        self._node_resources["amounts"] = np.reshape(self.node_amounts, (-1, TRES_KINDS))
+        self._node_resources["pool"], self._node_resources["is_node"] = (
+            [node.pool for node in nodes],
+            True,
+        )
         self._has_memory = cluster.scheduler.schedules_memory and any(n.memory_mib for n in nodes)
         self._pools = any(node.pool for node in nodes)
         self._threads = np.array([node.threads_per_core for node in nodes], np.int64)
         # Ours keep the site's order, and decide within its classes.
-        self._by_weight = np.argsort([node.shown_weight for node in nodes], kind="stable")
+        self._node_resources["weight"] = [node.shown_weight for node in nodes]
+        self._by_weight = self._node_resources["weight"].argsort(kind="stable")
         self._in_partition = [self.filter.named(each.nodes) for each in cluster.partitions]
+        traits = np.array([self._node_resources["weight"], *self._in_partition])
+        self._node_resources["like_previous"][1:] = ~np.diff(traits).any(axis=0)
         self._members: list[Ints] = [np.zeros(0, np.int64)]
         self._member_spans: dict[bytes, tuple[int, int]] = {}
         self._member_count = 0
-        self._options: list[tuple[int, int, int, int, int, float, float]] = []
+        self._candidate_partitions: list[tuple[int, int, int, int, int, float, float]] = []
         self.scarcity = Scarcity(cluster)
-        self.option_tres: list[Tres] = []
+        self.candidate_tres: list[Tres] = []
         self._gpu_mixes: dict[tuple[int, int], dict[str, float]] = {}
         self._uses: list[tuple[int, int]] = []
         self._candidates_list: dict[
@@ -123,15 +133,15 @@ class MachineBuilder:
         threads = 1
         if self._cluster.scheduler.whole_cores:
             threads = min((int(self._threads[n].min()) for *_, n in choices if len(n)), default=1)
-        shapes = shapes_of(request, max(1, threads), self.resources)
+        shapes = shapes_of(request, max(1, threads), self.layout)
         for shape in [pooled(shapes[0])] if self._pools else shapes:
-            hosts = [hosts_for(shape, self._node_lanes, nodes) for *_, nodes in choices]
+            hosts = [hosts_for(shape, self._node_resources, nodes) for *_, nodes in choices]
             # A shape that spreads has forgotten how many nodes the job asked for.
             hosts = [h if self._pools or len(h) >= request.nodes else h[:0] for h in hosts]
             if fits := any(map(len, hosts)):
                 break
-        first = len(self._options)
-        counts = (fewest_nodes(shape, self._node_lanes, each) for each in hosts if len(each))
+        first = len(self._candidate_partitions)
+        counts = (fewest_nodes(shape, self._node_resources, each) for each in hosts if len(each))
         fewest = min(counts, default=shape.nodes)
         for (index, offset, _), nodes in zip(choices, hosts, strict=True):
             partition, tres = (
@@ -142,16 +152,20 @@ class MachineBuilder:
                 {**tres, **self._gpus_by_type(tres, nodes)}, partition, self._cluster.scheduler
             )
             size = float(self.scarcity.size(tres[CPU], tres[MEM], tres[GPU], billing))
-            self._options.append((index, *self._span(nodes), partition.tier, offset, billing, size))
-            self.option_tres.append({**tres, BILLING: billing})
-        return NodeCandidates(shape, first, len(self._options), fits)
+            self._candidate_partitions.append(
+                (index, *self._span(nodes), partition.tier, offset, billing, size)
+            )
+            self.candidate_tres.append({**tres, BILLING: billing})
+        return NodeCandidates(shape, first, len(self._candidate_partitions), fits)
 
     def _tres(self, request: Request, shape: Shape, hosts: Ints, nodes: int) -> Tres:
         """An exclusive job is charged for all the CPUs of its nodes, here the smallest."""
         cpus, per_node = shape.cpus, shape.per_node
         memory_mib = per_node[MEMORY] * nodes + shape.cpu_memory * cpus
         if len(hosts) and (shape.exclusive or shape.whole_memory):
-            least = (self._node_lanes["amounts"][hosts, : MEMORY + 1].min(axis=0) * nodes).tolist()
+            least = (
+                self._node_resources["amounts"][hosts, : MEMORY + 1].min(axis=0) * nodes
+            ).tolist()
             cpus = max(cpus, least[CPUS] * shape.exclusive)
             memory_mib = max(memory_mib, least[MEMORY] * shape.whole_memory)
         tres = tres_of(cpus, memory_mib, nodes, per_node[GPUS] * nodes)
@@ -173,11 +187,17 @@ class MachineBuilder:
     def without_nodes(self, candidates: NodeCandidates) -> NodeCandidates:
         """Keep a job's place in line in its partitions, but let no plan book it."""
         if candidates not in self._stopped:
-            first, own = len(self._options), slice(candidates.first_option, candidates.end_option)
-            self._options += [(option[0], 0, 0, *option[3:]) for option in self._options[own]]
-            self.option_tres += self.option_tres[own]
+            first, own = (
+                len(self._candidate_partitions),
+                slice(candidates.first_candidate, candidates.end_candidate),
+            )
+            self._candidate_partitions += [
+                (candidate[0], 0, 0, *candidate[3:])
+                for candidate in self._candidate_partitions[own]
+            ]
+            self.candidate_tres += self.candidate_tres[own]
             self._stopped[candidates] = candidates._replace(
-                first_option=first, end_option=len(self._options)
+                first_candidate=first, end_candidate=len(self._candidate_partitions)
             )
         return self._stopped[candidates]
 
@@ -203,7 +223,7 @@ class MachineBuilder:
         licenses: tuple[tuple[str, int], ...],
     ) -> tuple[tuple[int, int], ...]:
         """Return what a job takes of each counter. `owner` is user, account, QOS and partition."""
-        limits = self.counters.limit_uses(*owner, self.option_tres[candidates.first_option])
+        limits = self.counters.limit_uses(*owner, self.candidate_tres[candidates.first_candidate])
         return (*limits, *self.counters.license_uses(licenses))
 
     def uses(self, uses: tuple[tuple[int, int], ...]) -> tuple[int, int]:
@@ -216,20 +236,20 @@ class MachineBuilder:
     def build(self, now_s: int) -> Machine:
         spans = [self._span(self._in_order(mask)) for mask in self._in_partition]
         closures = self._closures(now_s)
-        lanes = np.zeros(len(self._node_lanes) + len(self.counters.capacities), LANE)
-        lanes[: len(self._node_lanes)] = self._node_lanes
-        lanes["amounts"][len(self._node_lanes) :, COUNT] = self.counters.capacities
-        lanes["is_limit"][list(self.counters.limits)] = True
-        lanes["counts_nodes"][list(self.counters.node_limits)] = True
-        lanes["counts_jobs"][list(self.counters.job_limits)] = True
-        lanes["counts_minutes"][list(self.counters.minute_limits)] = True
-        lanes["reserved_s"] = NEVER
-        np.minimum.at(lanes["reserved_s"], closures["lane"], closures["start_s"])
-        inside = np.array(self._in_partition, float).reshape(len(spans), len(self._node_lanes))
+        resources = np.zeros(len(self._node_resources) + len(self.counters.capacities), RESOURCE)
+        resources[: len(self._node_resources)] = self._node_resources
+        resources["amounts"][len(self._node_resources) :, COUNT] = self.counters.capacities
+        resources["is_limit"][list(self.counters.limits)] = True
+        resources["counts_nodes"][list(self.counters.node_limits)] = True
+        resources["counts_jobs"][list(self.counters.job_limits)] = True
+        resources["counts_minutes"][list(self.counters.minute_limits)] = True
+        resources["reserved_s"] = NEVER
+        np.minimum.at(resources["reserved_s"], closures["resource"], closures["start_s"])
+        inside = np.array(self._in_partition, float).reshape(len(spans), len(self._node_resources))
         return Machine(
-            lanes=lanes,
-            members=np.concatenate((*self._members, np.zeros(len(lanes), np.int64))),
-            options=np.array(self._options, OPTION),
+            resources=resources,
+            members=np.concatenate((*self._members, np.zeros(len(resources), np.int64))),
+            candidate_partitions=np.array(self._candidate_partitions, CANDIDATE_PARTITION),
             uses=np.array(self._uses, USE),
             partitions=np.array([(*span, False) for span in spans], PARTITION),
             overlap=inside @ inside.T > 0,
@@ -238,13 +258,15 @@ class MachineBuilder:
 
     def _closures(self, now_s: int) -> Table:
         rows = []
-        for reservation in self._cluster.reservations:
+        for reservation in with_repeats(self._cluster.reservations):
             if reservation.end_s > max(now_s, reservation.start_s):
                 start_s = reservation.start_s if reservation.start_s > now_s else BEGINNING
                 nodes = self.filter.named(reservation.nodes).nonzero()[0]
                 taken = [(int(node), WHOLE_NODE) for node in nodes]
                 taken += self.counters.license_uses(reservation.licenses)
-                rows += [(lane, start_s, reservation.end_s, counted(n)) for lane, n in taken]
+                rows += [
+                    (resource, start_s, reservation.end_s, counted(n)) for resource, n in taken
+                ]
         return np.array(rows, CLOSURE)
 
     def _in_order(self, mask: Flags) -> Ints:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from slurm_advisor.compiled import Table, leaf, variable
+from slurm_advisor.compiled import Ints, Table, leaf, variable
 from slurm_advisor.model.cluster import Cluster, Outage
 from slurm_advisor.scheduler.event_loop import Hook
+from slurm_advisor.scheduler.node_index import note_change
+from slurm_advisor.scheduler.node_ranges import cut_out
 from slurm_advisor.scheduler.state import ClusterState
 from slurm_advisor.scheduler.tables import CLOSURE, CPUS, NEVER, WHOLE_NODE, Machine
 from slurm_advisor.scheduler.timeline import Timeline, adjust
@@ -44,30 +46,34 @@ class Outages(Hook):
         self._closures: dict[int, Table] = {}
         self.alarm_s = self._changes[-1][0]
 
-    def at(self, step: int) -> None:
-        lanes = self._timeline.lanes
+    def at(self, phase: int) -> None:
+        resources = self._timeline.resources
         while self._changes[-1][0] <= self._clock["now_s"][0]:
             _, sign, at = self._changes.pop()
             outage = self._outages[at]
             nodes = sorted({self._index[name] for name in outage.nodes if name in self._index})
             if not outage.reservation:
-                lanes["outages"][nodes] += sign
+                _count_outages(self._timeline, np.array(nodes, np.int64), sign)
             elif sign < 0:
                 _book(self._timeline, self._closures.pop(at), 1)
             else:
                 rows = self._closures[at] = np.zeros(len(nodes), CLOSURE)
-                rows["lane"], rows["start_s"], rows["end_s"] = nodes, outage.start_s, outage.end_s
+                rows["resource"], rows["start_s"], rows["end_s"] = (
+                    nodes,
+                    outage.start_s,
+                    outage.end_s,
+                )
                 rows["amounts"][:, CPUS] = WHOLE_NODE
                 _book(self._timeline, rows, -1)
         closures = np.zeros(sum(map(len, self._closures.values())), CLOSURE)
         if len(closures):
             np.concatenate(list(self._closures.values()), out=closures)
-        lanes["withdrawn"] = lanes["outages"] > 0
-        _note_reservations(lanes, closures)
-        known = self.machine.lanes.copy()
+        resources["withdrawn"] = resources["outages"] > 0
+        _note_reservations(resources, closures)
+        known = self.machine.resources.copy()
         for field in ("withdrawn", "outages", "reserved_s"):
-            known[field] = lanes[field]
-        self.machine = self.machine._replace(lanes=known, closures=closures)
+            known[field] = resources[field]
+        self.machine = self.machine._replace(resources=known, closures=closures)
         self.alarm_s = self._changes[-1][0]
 
 
@@ -75,22 +81,30 @@ class Reopenings(Hook):
     """Has the schedulers run when one of the machine's own reservations ends."""
 
     def __init__(self, state: ClusterState, machine: Machine) -> None:
-        self._lanes, self._closures = state.timeline.lanes, machine.closures
+        self._resources, self._closures = state.timeline.resources, machine.closures
         self.alarm_s = int(self._closures["end_s"].min(initial=NEVER))
 
-    def at(self, step: int) -> None:
+    def at(self, phase: int) -> None:
         self._closures = self._closures[self._closures["end_s"] > self.alarm_s]
-        _note_reservations(self._lanes, self._closures)
+        _note_reservations(self._resources, self._closures)
         self.alarm_s = int(self._closures["end_s"].min(initial=NEVER))
 
 
-def _note_reservations(lanes: Table, closures: Table) -> None:
-    lanes["reserved_s"] = NEVER
-    np.minimum.at(lanes["reserved_s"], closures["lane"], closures["start_s"])
+def _note_reservations(resources: Table, closures: Table) -> None:
+    resources["reserved_s"] = NEVER
+    np.minimum.at(resources["reserved_s"], closures["resource"], closures["start_s"])
 
 
 @leaf
 def _book(timeline: Timeline, closures: Table, sign: int) -> None:
+    resources, intervals, stamps = timeline.resources, timeline.intervals, timeline.nodes.stamps
     for row in closures:
-        lane = timeline.lanes[row.lane]
-        adjust(lane, timeline.steps, row.start_s, row.end_s, row, variable(sign))
+        adjust(resources, intervals, stamps, row, row.start_s, row.end_s, variable(sign))
+
+
+@leaf
+def _count_outages(timeline: Timeline, nodes: Ints, sign: int) -> None:
+    for node in nodes:
+        note_change(timeline.nodes.stamps, len(timeline.resources), node, sign < 0)
+        cut_out(timeline.resources, timeline.intervals, timeline.nodes.stamps, node, variable(1))
+        timeline.resources[node].outages += sign

@@ -1,15 +1,16 @@
-"""Preemption by requeue, where the victim loses its work and waits again, and by cancel."""
+"""Preemption: the victim is cancelled, suspended, or loses its work and waits again."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.compiled import Flags, Ints, Row, Table, inner, leaf, variable
+from slurm_advisor.compiled import Flags, Ints, Table, inner, variable
 from slurm_advisor.model.cluster import Cluster, Scheduler
+from slurm_advisor.scheduler.backfill_pass import backfill_pass
 from slurm_advisor.scheduler.backfill_plan import unbook
-from slurm_advisor.scheduler.line import Line
-from slurm_advisor.scheduler.passes import backfill_pass, main_pass
-from slurm_advisor.scheduler.sorting import shell_sort
+from slurm_advisor.scheduler.main_pass import main_pass
+from slurm_advisor.scheduler.pass_queue import PassQueue
+from slurm_advisor.scheduler.sorting import merge_sort
 from slurm_advisor.scheduler.state import (
     MOST_JOBS,
     ClusterState,
@@ -17,12 +18,21 @@ from slurm_advisor.scheduler.state import (
     enqueue,
     release_children,
     stop,
+    waiting_span,
 )
-from slurm_advisor.scheduler.tables import NEVER, RESOURCES, PassRules, record
-from slurm_advisor.scheduler.timeline import adjust, least_free
+from slurm_advisor.scheduler.suspension import (
+    Suspended,
+    has_room,
+    lend_all,
+    lend_cpus,
+    room_to_suspend,
+    suspend,
+)
+from slurm_advisor.scheduler.tables import CPUS, NEVER, TRES_KINDS, PassRules, record
+from slurm_advisor.scheduler.timeline import adjust
 
 REQUEUE_DELAY_S = 121  # Slurm lets the job's credential expire first
-_CLASS = record("rank tier", flags="cancels leads")
+_CLASS = record("rank tier", flags="cancels suspends leads")
 
 
 class Preemption(NamedTuple):
@@ -32,12 +42,16 @@ class Preemption(NamedTuple):
     victims: Flags  # by the classes of the waiting job and of the running one
     covers: Flags  # whether the first class may preempt all that the second may
     by_partition: bool
+    suspended: Suspended
     queue: Ints  # from here on, scratch space
     lifted: Ints
+    scratch: Ints
 
 
 _NO_PAIRS, _NO_JOBS = np.zeros((0, 0), bool), np.zeros(0, np.int64)
-NO_PREEMPTION = Preemption(np.zeros(0, _CLASS), _NO_PAIRS, _NO_PAIRS, False, _NO_JOBS, _NO_JOBS)
+NO_PREEMPTION = Preemption(
+    np.zeros(0, _CLASS), _NO_PAIRS, _NO_PAIRS, False, room_to_suspend(0), *[_NO_JOBS] * 3
+)
 
 
 def preemption_of(cluster: Cluster, scheduler: Scheduler, jobs: int) -> Preemption:
@@ -54,17 +68,24 @@ def preemption_of(cluster: Cluster, scheduler: Scheduler, jobs: int) -> Preempti
         for row, qos in enumerate(cluster.qos):
             victims[row, :-1] = [other.name in qos.preempts for other in cluster.qos]
         victims &= ~_reachable(victims).T  # Slurm refuses a loop, which would never end
-    victims &= ["requeue" in mode or "cancel" in mode for mode in modes]
+    victims &= [any(word in mode for word in ("requeue", "cancel", "suspend")) for mode in modes]
     if not (scheduler.preempt_type and victims.any()):
         return NO_PREEMPTION
     classes = np.zeros(len(ranks), _CLASS)
     classes["rank"] = np.unique(ranks, return_inverse=True)[1]
     classes["cancels"] = ["cancel" in mode for mode in modes]
+    classes["suspends"] = ["suspend" in mode for mode in modes]
     by_rank = ranks.argsort(kind="stable")
     leaders = by_rank[np.unique(victims[by_rank], axis=0, return_index=True)[1]]
     classes["tier"], classes["leads"][leaders] = ranks * by_partition, victims[leaders].any(axis=1)
     covers = np.asarray((victims[:, None] >= victims).all(axis=2))
-    return Preemption(classes, victims, covers, by_partition, *np.zeros((2, jobs), np.int64))
+    scratch = np.zeros((3, jobs), np.int64)
+    return Preemption(classes, victims, covers, by_partition, room_to_suspend(jobs), *scratch)
+
+
+def layers_suspended(preemption: Preemption) -> int:
+    """Return how many suspended jobs may lie under a running one."""
+    return len(np.unique(preemption.victims.sum(axis=0)[preemption.classes["suspends"]]))
 
 
 def _reachable(edges: Flags) -> Flags:
@@ -79,7 +100,7 @@ def preempt_one(
     state: ClusterState,
     preemption: Preemption,
     rules: PassRules,
-    line: Line,
+    pass_queue: PassQueue,
     partitions: Table,
     depth: int,
 ) -> bool:
@@ -93,12 +114,12 @@ def preempt_one(
         lifted = preemption.lifted[: _lift_victims(state, preemption, kind) if len(queue) else 0]
         if len(lifted) == 0:
             continue
-        line.cursor[0].least_tier = preemption.classes[kind].tier
+        pass_queue.cursor[0].least_tier = preemption.classes[kind].tier
         if depth:
-            main_pass(timeline, trial, jobs, queue, rules, now_s, line, partitions, depth)
+            main_pass(timeline, trial, jobs, queue, rules, now_s, pass_queue, partitions, depth)
         else:
-            backfill_pass(timeline, trial, jobs, queue, rules, now_s, line)
-        line.cursor[0].least_tier, first = 0, 0
+            backfill_pass(timeline, trial, jobs, queue, rules, now_s, pass_queue)
+        pass_queue.cursor[0].least_tier, first = 0, 0
         while first < trial.size[0] and trial.slots[first].start_s > now_s:
             first += 1
         unbook(timeline, trial, min(first + 1, trial.size[0]))
@@ -111,17 +132,20 @@ def preempt_one(
 
 @inner
 def _list_preemptors(state: ClusterState, preemption: Preemption, kind: int) -> int:
-    count = 0
-    for index in state.queue[: state.clock[0].waiting * preemption.classes[kind].leads]:
+    count, queue = 0, state.queue[waiting_span(state.clock)]
+    for index in queue[: len(queue) * preemption.classes[kind].leads]:
         preemption.queue[count] = index
-        count += preemption.covers[state.facts[index].preempt_class, kind]
+        covers = preemption.covers[state.facts[index].preempt_class, kind]
+        count += covers and not state.jobs[index].het
     return count
 
 
 @inner
 def _class_running(state: ClusterState, preemption: Preemption, index: int) -> int:
     if preemption.by_partition:
-        return int(state.timeline.options[state.booked.slots[index].option].partition)
+        return int(
+            state.timeline.candidate_partitions[state.booked.slots[index].candidate].partition
+        )
     return int(state.facts[index].preempt_class)
 
 
@@ -131,12 +155,15 @@ def _lift_victims(state: ClusterState, preemption: Preemption, kind: int) -> int
     count = 0
     for index in state.running[: state.clock[0].running]:
         own = _class_running(state, preemption, index)
-        if preemption.victims[kind, own]:
-            _apply_nodes(state, index, variable(1))
+        if preemption.victims[kind, own] and not state.jobs[index].het:
+            if preemption.classes[own].suspends:
+                lend_cpus(state, preemption.suspended, index, variable(1))
+            else:
+                _apply_nodes(state, index, variable(1))
             rank = (preemption.classes[own].rank << 20) + state.jobs[index].nodes
             preemption.lifted[count] = -(rank * MOST_JOBS + index)
             count += 1
-    shell_sort(preemption.lifted[:count])
+    merge_sort(preemption.lifted[:count], preemption.scratch)
     for position in range(count):
         preemption.lifted[position] = -preemption.lifted[position] % MOST_JOBS
     return count
@@ -146,42 +173,48 @@ def _lift_victims(state: ClusterState, preemption: Preemption, kind: int) -> int
 def _apply_nodes(state: ClusterState, index: int, sign: int) -> None:
     """Its limits and licences stay taken, since Slurm preempts only for nodes."""
     timeline, slot = state.timeline, state.booked.slots[index]
-    for share in state.booked.shares[slot.first_share : slot.end_share]:
-        lane = timeline.lanes[share.lane]
-        if lane.is_node:
-            adjust(lane, timeline.steps, slot.from_s, slot.until_s, share, sign)
+    resources, intervals, stamps = timeline.resources, timeline.intervals, timeline.nodes.stamps
+    for allocation in state.booked.allocations[slot.first_allocation : slot.end_allocation]:
+        if resources[allocation.resource].is_node:
+            adjust(resources, intervals, stamps, allocation, slot.from_s, slot.until_s, sign)
 
 
 @inner
 def _put_back(state: ClusterState, preemption: Preemption, lifted: Ints) -> None:
-    clock, booked = state.clock[0], state.booked
+    """The CPUs of suspended jobs are in nobody's way."""
+    suspended = preemption.suspended
     for index in lifted:
-        stays = _has_room(state, booked.slots[index])
-        _apply_nodes(state, index, variable(-1))
-        if stays:
-            continue
-        position, job, fact = variable(0), state.jobs[index], state.facts[index]
-        while state.running[position] != index:
-            position += 1
-        stop(state, position)
-        fact.preemptions += 1
-        if preemption.classes[_class_running(state, preemption, index)].cancels:
-            fact.end_s, state.finished[clock.finished] = clock.now_s, index
-            clock.finished, clock.ended = clock.finished + 1, clock.ended + 1
-            release_children(state, index)
-        else:
-            job.due_s, job.split = NEVER, True  # to the ledger it is a new job
-            job.begin_s = fact.accrues_s = clock.now_s + REQUEUE_DELAY_S
-            clock.restless_s = max(clock.restless_s, job.begin_s)
-            enqueue(state, index)
+        if state.facts[index].end_s == NEVER:
+            lend_cpus(state, suspended, index, variable(-1))
+    lend_all(state, suspended, variable(1))
+    for index in lifted:
+        own = preemption.classes[_class_running(state, preemption, index)]
+        if not own.suspends:
+            stays = has_room(state, index, variable(TRES_KINDS))
+            _apply_nodes(state, index, variable(-1))
+            if not stays:
+                _evict(state, index, own.cancels or state.jobs[index].no_requeue)
+        elif state.facts[index].end_s < NEVER:
+            if has_room(state, index, variable(CPUS + 1)):
+                lend_cpus(state, suspended, index, variable(-1))
+            else:
+                suspend(state, suspended, index)
+    lend_all(state, suspended, variable(-1))
 
 
-@leaf
-def _has_room(state: ClusterState, slot: Row) -> bool:
-    now_s, timeline = state.clock[0].now_s, state.timeline
-    for share in state.booked.shares[slot.first_share : slot.end_share]:
-        lane = timeline.lanes[share.lane]
-        for kind in range(RESOURCES * lane.is_node):
-            if least_free(lane, timeline.steps, now_s, now_s + 1, kind) < share.amounts[kind]:
-                return False
-    return True
+@inner
+def _evict(state: ClusterState, index: int, for_good: bool) -> None:
+    clock, position, job, fact = state.clock[0], variable(0), state.jobs[index], state.facts[index]
+    while state.running[position] != index:
+        position += 1
+    stop(state, position)
+    fact.preemptions += 1
+    if for_good:
+        fact.end_s, state.finished[clock.finished] = clock.now_s, index
+        clock.finished, clock.ended = clock.finished + 1, clock.ended + 1
+        release_children(state, index)
+    else:
+        job.due_s, job.split = NEVER, True  # to the ledger it is a new job
+        job.begin_s = fact.accrues_s = clock.now_s + REQUEUE_DELAY_S
+        clock.restless_s = max(clock.restless_s, job.begin_s)
+        enqueue(state, index)

@@ -4,13 +4,14 @@ from math import log
 
 from slurm_advisor.compiled import Ints, Table, leaf, variable
 from slurm_advisor.model.cluster import Scheduler
-from slurm_advisor.scheduler.sorting import shell_sort
+from slurm_advisor.scheduler.sorting import merge_sort
 from slurm_advisor.scheduler.state import (
     MOST_JOBS,
     ClusterState,
     PriorityWeights,
     set_priority,
     sort_key,
+    waiting_span,
 )
 
 _NO_DECAY_S = 1000 * 365 * 86_400
@@ -30,13 +31,14 @@ def weights_of(scheduler: Scheduler) -> PriorityWeights:
 @leaf
 def refresh_priorities(state: ClusterState, waiting: Ints, now_s: int) -> None:
     """Recompute these jobs' priorities, and sort the queue again."""
-    jobs, facts, count = state.jobs, state.facts, state.clock[0].waiting
+    jobs, facts, queue = state.jobs, state.facts, state.queue[waiting_span(state.clock)]
     for index in waiting:
         set_priority(jobs[index], facts[index], state.users[jobs[index].user], state.weights, now_s)
-    set_keys(jobs, facts, state.queue[:count], state.keys, variable(1) > 0)
-    shell_sort(state.keys[:count])
-    for position in range(count):
-        state.queue[position] = state.keys[position] % MOST_JOBS
+    keys = state.keys[waiting_span(state.clock)]
+    set_keys(jobs, facts, queue, keys, variable(1) > 0)
+    merge_sort(keys, queue)
+    for position in range(len(queue)):
+        queue[position] = keys[position] % MOST_JOBS
 
 
 @leaf

@@ -1,19 +1,21 @@
 """What a history says beyond each job's request: its start, requeues, dependencies and usage."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from slurm_advisor.compiled import Flags, Floats, Ints, Table
+from slurm_advisor.formats.dependency import parse_dependency
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.codes import codes_of
-from slurm_advisor.model.history import UNKNOWN, History
+from slurm_advisor.model.history import PRECEDED, UNKNOWN, History
 from slurm_advisor.scheduler.tables import LINK, NEVER, NO_LINKS
 
-_AFTER_END = re.compile(r"after(ok|any|notok|corr)((?::[\d_]+)+)")
+WHOLE, CUT_BY_SLURM, CUT_BY_HAND = range(3)
+_AFTER_END = ("afterok", "afterany", "afternotok", "aftercorr", PRECEDED)
 _RELEASE_S = 300  # a job that became eligible later than this after its parents had another cause
 _MOST_LINKS = 2_000_000
 _FEWEST_JOBS, _FEWEST_UNDER_WAY = 200, 5
@@ -23,10 +25,20 @@ _MOST_HALF_LIVES = 4  # each doubles the error of usage that is worked out backw
 _NOISE = 0.02
 
 
+class Charged(NamedTuple):
+    """Runs, as they count in usage."""
+
+    owners: Sequence[tuple[str, str]] = ()
+    rates: Floats = np.zeros(0)
+    starts_s: Ints = np.zeros(0, np.int64)
+    ends_s: Ints = np.zeros(0, np.int64)
+
+
 def ends_of(history: History) -> Ints:
     """Return when each run ended or was last seen, or its submission if it has no start."""
     started = history["start_s"] != UNKNOWN
-    return np.where(started, history["start_s"] + history["run_s"].clip(0), history["submit_s"])
+    spans_s = history["run_s"].clip(0) + history["suspended_s"]
+    return np.where(started, history["start_s"] + spans_s, history["submit_s"])
 
 
 def window_start_s(history: History) -> int | None:
@@ -70,6 +82,30 @@ def preempted_runs(history: History) -> tuple[Flags, Ints]:
     return lost, eligible_s
 
 
+def killed_if_preempted(history: History, job_requeue: bool) -> Flags:
+    """Mark the jobs that cannot be requeued. #SBATCH lines are not recorded, but a fate shows."""
+    killed: Flags = history["requeue"] == "no" if job_requeue else history["requeue"] != "yes"
+    preempted = history["state"] == "PREEMPTED"
+    if job_requeue and not preempted.any():
+        return killed
+    jobs = codes_of(zip(history["job_id"], history["user"], strict=True))[0]
+    last_s = np.zeros(len(jobs), np.int64)
+    np.maximum.at(last_s, jobs, history["submit_s"])
+    came_back = (preempted | (history["state"] == "REQUEUED")) & (
+        history["submit_s"] < last_s[jobs]
+    )
+    killed |= preempted
+    killed[np.isin(jobs, jobs[came_back])] = False
+    return killed
+
+
+def endings_of(history: History) -> Ints:
+    """Return who ended each run. The rest of a resized job is no run of its own."""
+    by_slurm = np.isin(history["state"], ("PREEMPTED", "NODE_FAIL", "BOOT_FAIL"))
+    by_hand = np.isin(history["state"], ("REQUEUED", "RESIZING"))
+    return np.select([by_slurm | history["resized"], by_hand], [CUT_BY_SLURM, CUT_BY_HAND], WHOLE)
+
+
 def links_of(history: History, rows: Ints) -> Table:
     """Link the jobs, by their places in `rows`, that their parents' ends are seen to have freed."""
     children = np.flatnonzero(history["dependency"][rows] != "")
@@ -81,22 +117,24 @@ def links_of(history: History, rows: Ints) -> Table:
             places[name].append(place)
     links: list[tuple[int, int]] = []
     for child in children.tolist():
-        names = _parents_named(history["dependency"][rows[child]], ids[child].partition("_")[2])
+        names = _parent_ids(history["dependency"][rows[child]], ids[child].partition("_")[2])
         parents = {parent for name in names for parent in places.get(name, ())}
         if not parents or child in parents or len(links) + len(parents) > _MOST_LINKS:
             continue
         freed_s, run = max(ends_s[parent] for parent in parents), history.table[rows[child]]
-        if run["submit_s"] < freed_s <= run["eligible_s"] <= freed_s + _RELEASE_S:
+        is_seen = run["submit_s"] < freed_s <= run["eligible_s"] <= freed_s + _RELEASE_S
+        if is_seen or run["dependency"].startswith(PRECEDED):
             links += [(parent, child) for parent in sorted(parents)]
     return np.array(links, LINK)
 
 
-def _parents_named(dependency: str, task: str) -> list[str]:
-    """Name none where any one parent would do."""
+def _parent_ids(dependency: str, own_task: str) -> list[str]:
+    """Return the jobs that must all end first: none where any one parent would do."""
+    conditions, any_one = parse_dependency(dependency)
     return [
-        f"{name}_{task}" if kind == "corr" else name
-        for kind, names in _AFTER_END.findall("" if "?" in dependency else dependency)
-        for name in names.split(":")[1:]
+        f"{job_id}_{task}".removesuffix("_") + f"_{own_task}" * (kind == "aftercorr")
+        for kind, job_id, task in conditions
+        if kind in _AFTER_END and not any_one
     ]
 
 
@@ -117,21 +155,29 @@ def usage_at(
     Nothing is known if the snapshot is much later, or the record stops well short of it.
     """
     taken_s, half_life_s = cluster.usage_s, cluster.scheduler.decay_half_life_s or 1e12
+    if taken_s is None or taken_s - start_s > _MOST_HALF_LIVES * half_life_s:
+        return {}
+    ends_s, starts_s = ends_of(runs), runs["start_s"]
+    is_short = (starts_s == UNKNOWN).all() or taken_s - ends_s.max() > (taken_s - start_s) / 4
+    if taken_s > start_s and is_short:
+        return {}
+    spans_s = starts_s.clip(start_s), ends_s.clip(start_s)
+    charged = owners, rates * (starts_s != UNKNOWN), *spans_s
+    return usage_without(cluster, Charged(*charged), taken_s, start_s)
+
+
+def usage_without(
+    cluster: Cluster, runs: Charged, taken_s: int, at_s: int
+) -> dict[tuple[str, str], float]:
+    """Take these runs out of Slurm's usage at `taken_s`, and undo its decay back to `at_s`."""
+    decay_per_s = np.log(2) / (cluster.scheduler.decay_half_life_s or 1e12)
     usage: Counter[tuple[str, str]] = Counter()
     for each in cluster.associations:
         if each.user and each.usage:
             usage[each.user, each.account] += round(each.usage)
-    if taken_s is None or not usage or taken_s - start_s > _MOST_HALF_LIVES * half_life_s:
-        return {}
-    growth = 2 ** ((taken_s - start_s) / half_life_s)
-    if taken_s <= start_s:
-        return {owner: amount * growth for owner, amount in usage.items()}
-    ends_s, starts_s = ends_of(runs), runs["start_s"]
-    if (starts_s == UNKNOWN).all() or taken_s - ends_s.max() > (taken_s - start_s) / 4:
-        return {}
     left = {owner: float(amount) for owner, amount in usage.items()}
-    spans_s = starts_s.clip(start_s), ends_s.clip(start_s)
-    charges = usage_left(rates * (starts_s != UNKNOWN), *spans_s, taken_s, np.log(2) / half_life_s)
-    for owner, charge in zip(owners, charges.tolist(), strict=True):
+    charges = usage_left(runs.rates, runs.starts_s, runs.ends_s, taken_s, decay_per_s)
+    for owner, charge in zip(runs.owners, charges.tolist(), strict=True):
         left[owner] = left.get(owner, 0) - charge
+    growth = float(np.exp(decay_per_s * (taken_s - at_s)))
     return {owner: rest * growth for owner, rest in left.items() if rest > _NOISE * usage[owner]}

@@ -10,7 +10,7 @@ from slurm_advisor.compiled import Flags, Ints, Table
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.constraint import feature_names, is_per_node, satisfies
 from slurm_advisor.model.job import Request
-from slurm_advisor.scheduler.resources import Resources
+from slurm_advisor.scheduler.amounts import AmountLayout
 from slurm_advisor.scheduler.tables import CPUS, MEMORY, Amounts
 
 _ALL_ALIKE = re.compile(r"\[([^][&,()*]+)\]")  # [a|b]: every node has a, or every node has b
@@ -69,17 +69,17 @@ class NodeFilter:
     def _matching(self, constraint: str, gpu_type: str) -> Flags:
         if (constraint, gpu_type) not in self._known:
             names = feature_names(constraint)
-            held = [frozenset(names.intersection(node.features)) for node in self._nodes]
-            verdicts = {features: satisfies(features, constraint) for features in set(held)}
+            allocated = [frozenset(names.intersection(node.features)) for node in self._nodes]
+            verdicts = {features: satisfies(features, constraint) for features in set(allocated)}
             matches = [
                 verdicts[features] and (not gpu_type or gpu_type in (node.gpu_types or [gpu_type]))
-                for node, features in zip(self._nodes, held, strict=True)
+                for node, features in zip(self._nodes, allocated, strict=True)
             ]
             self._known[constraint, gpu_type] = np.array(matches, bool)
         return self._known[constraint, gpu_type]
 
 
-def shapes_of(request: Request, threads: int, resources: Resources) -> list[Shape]:
+def shapes_of(request: Request, threads: int, layout: AmountLayout) -> list[Shape]:
     """Return the ways to lay a request on nodes, the likeliest first."""
     nodes = max(1, request.nodes, len(request.required_nodes))
     cpus = max(request.cpus, nodes)
@@ -92,7 +92,7 @@ def shapes_of(request: Request, threads: int, resources: Resources) -> list[Shap
             nodes=count,
             task_cpus=task_cpus,
             cpu_memory=request.memory_per_cpu_mib,
-            per_node=resources.per_node(request, count),
+            per_node=layout.per_node(request, count),
             spreads=False,
             exclusive=request.exclusive,
             whole_memory=request.whole_memory,
@@ -119,25 +119,25 @@ def pooled(shape: Shape) -> Shape:
     )
 
 
-def hosts_for(shape: Shape, lanes: Table, candidates: Ints) -> Ints:
+def hosts_for(shape: Shape, resources: Table, candidates: Ints) -> Ints:
     """Return the candidates big enough to take part, or none if together they are too few."""
-    offers = _offers(shape, lanes, candidates)
+    offers = _offers(shape, resources, candidates)
     enough = offers.sum() >= (shape.cpus if shape.spreads else shape.nodes)
     hosts: Ints = candidates[offers > 0] if enough else candidates[:0]
     return hosts
 
 
-def fewest_nodes(shape: Shape, lanes: Table, hosts: Ints) -> int:
+def fewest_nodes(shape: Shape, resources: Table, hosts: Ints) -> int:
     """Return on how few of its hosts a job can lie."""
     if not shape.spreads:
         return shape.nodes
-    largest_first = -np.sort(-_offers(shape, lanes, hosts))
+    largest_first = -np.sort(-_offers(shape, resources, hosts))
     return int(largest_first.cumsum().searchsorted(shape.cpus)) + 1
 
 
-def _offers(shape: Shape, lanes: Table, candidates: Ints) -> Ints:
+def _offers(shape: Shape, resources: Table, candidates: Ints) -> Ints:
     """Return what each empty node can give: CPUs to a job that spreads, and else 1 or 0."""
-    spare = lanes["amounts"][candidates] - shape.per_node
+    spare = resources["amounts"][candidates] - shape.per_node
     least = shape.task_cpus if shape.spreads else -(-shape.cpus // shape.nodes)
     usable = spare[:, CPUS]
     if shape.cpu_memory:

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from slurm_advisor.compiled import Floats, Ints, Table, kernel, leaf
+from slurm_advisor.compiled import Floats, Ints, Table, inner, kernel, leaf
+
+_SHORT_RUN = 16
 
 
 @kernel
@@ -43,15 +45,31 @@ def filled(count: int, value: int) -> Ints:
 
 
 @leaf
-def shell_sort(keys: Ints) -> None:
-    """Sort in place. It is quick where little has moved."""
-    gap = 1
-    while gap < len(keys) // 9:
-        gap = 3 * gap + 1
-    while gap:
-        for position in range(gap, len(keys)):
-            key, hole = keys[position], position
-            while hole >= gap and keys[hole - gap] > key:
-                keys[hole], hole = keys[hole - gap], hole - gap
-            keys[hole] = key
-        gap //= 3
+def merge_sort(keys: Ints, scratch: Ints) -> None:
+    """Sort in place. It is quick where little has moved, since it merges only what overlaps."""
+    for position in range(1, len(keys)):
+        key, hole = keys[position], position
+        while hole % _SHORT_RUN and keys[hole - 1] > key:
+            keys[hole], hole = keys[hole - 1], hole - 1
+        keys[hole] = key
+    width = _SHORT_RUN
+    while width < len(keys):
+        for middle in range(width, len(keys), 2 * width):
+            _merge(keys[middle - width : middle + width], width, scratch)
+        width *= 2
+
+
+@inner
+def _merge(keys: Ints, middle: int, scratch: Ints) -> None:
+    first = middle
+    while first and keys[first - 1] > keys[middle]:
+        first -= 1
+        scratch[first] = keys[first]
+    left, right, at, end = np.uint64(first), np.uint64(middle), np.uint64(first), np.uint64(middle)
+    while left < end and right < np.uint64(len(keys)):
+        is_left = scratch[left] <= keys[right]
+        keys[at] = scratch[left] if is_left else keys[right]
+        left, right = left + np.uint64(is_left), right + np.uint64(not is_left)
+        at += np.uint64(1)
+    while left < end:
+        keys[at], left, at = scratch[left], left + np.uint64(1), at + np.uint64(1)

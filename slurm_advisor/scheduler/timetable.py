@@ -20,7 +20,7 @@ class Timetable(Hook):
         self._times_s, self._done = times_s[order], 0
         self.alarm_s = int(self._times_s[0])
 
-    def at(self, step: int) -> None:
+    def at(self, phase: int) -> None:
         self._done = _cancel_due(self._state, self._times_s, self._jobs, self._done)
         self.alarm_s = int(self._times_s[self._done])
 
@@ -28,11 +28,12 @@ class Timetable(Hook):
 @leaf
 def _cancel_due(state: ClusterState, times_s: Ints, jobs: Ints, done: int) -> int:
     clock = state.clock[0]
+    before = clock.finished
     while times_s[done] <= clock.now_s:
         index, done = jobs[done], done + 1
         if index >= 0 and state.jobs[index].start_s == NEVER:
             state.jobs[index].start_s = state.facts[index].end_s = clock.now_s
             state.finished[clock.finished] = index
             clock.finished += 1
-    drop_started(state)
+    drop_started(state, clock.finished - before)
     return done

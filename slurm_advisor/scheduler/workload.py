@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from slurm_advisor.compiled import Flags, Floats, Ints, Table
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.codes import codes_of
+from slurm_advisor.model.het_numbers import het_numbers
 from slurm_advisor.model.history import UNKNOWN, History
 from slurm_advisor.model.job import stem_of
+from slurm_advisor.scheduler.het_rows import level_parts, tie_parts, untie_impossible
 from slurm_advisor.scheduler.job_rows import (
     apply_site_rules,
     arrays_of,
@@ -23,7 +25,9 @@ from slurm_advisor.scheduler.machine import MachineBuilder, fill_requests
 from slurm_advisor.scheduler.past_cluster import requeues_victims, throughout
 from slurm_advisor.scheduler.record import (
     eligibility_of,
+    endings_of,
     ends_of,
+    killed_if_preempted,
     links_of,
     preempted_runs,
     usage_at,
@@ -34,6 +38,7 @@ from slurm_advisor.scheduler.tables import JOB, NEVER, NO_LINKS, Machine
 from slurm_advisor.scheduler.tres import Tres
 
 JITTER_S = 30
+_UNTIED = "are parts of a heterogeneous job that cannot start together here, and start singly"
 _BY_JOB = (
     "jobs",
     "true_runs_s",
@@ -41,6 +46,7 @@ _BY_JOB = (
     "qos",
     "qos_names",
     "partition_names",
+    "endings",
     "nices",
     "usage_factors",
     "cancels_s",
@@ -61,12 +67,13 @@ class Workload:
     qos: Ints  # each job's index into `cluster.qos`, or its length for none
     qos_names: NDArray[np.object_]  # each job's, which the cluster may not define
     partition_names: NDArray[np.object_]  # as recorded
+    endings: Ints  # as recorded; see `endings_of`
     nices: Ints
-    usage_factors: Floats  # on the billing of the option that it starts in
+    usage_factors: Floats  # on the billing of the candidate that it starts in
     cancels_s: Ints  # when a job that only waited leaves the queue; NEVER for the others
     recorded_waits_s: Ints  # UNKNOWN where the record has none
     throttles: Ints  # by `jobs["array"]`
-    option_tres: Sequence[Tres]  # by `machine.options`
+    candidate_tres: Sequence[Tres]  # by `machine.candidate_partitions`
     skipped: Mapping[str, int]
     adjusted: Mapping[str, int] = field(default_factory=dict)  # jobs kept, by what we assumed
     links: Table = field(default_factory=lambda: NO_LINKS)
@@ -79,16 +86,17 @@ class Workload:
     @property
     def rates(self) -> Floats:
         """What each job is charged a second, in its first partition."""
-        billing: Floats = self.machine.options["billing"][self.jobs["first_option"]]
+        billing: Floats = self.machine.candidate_partitions["billing"][self.jobs["first_candidate"]]
         return billing * self.usage_factors
 
     def jittered(self, seed: int) -> Self:
-        """Move each submission by up to JITTER_S either way. An array moves as one."""
+        """Move each submission by up to JITTER_S either way. An array moves as one, as do parts."""
         shifts_s = np.random.default_rng(seed).integers(-JITTER_S, JITTER_S + 1, len(self.jobs))
         arrays = self.jobs["array"]
         firsts = np.zeros(len(self.throttles), np.int64)
         firsts[arrays] = np.arange(len(arrays))
         eligible_s = self.jobs["eligible_s"] + np.where(arrays, shifts_s[firsts[arrays]], shifts_s)
+        level_parts(self.jobs["het"], eligible_s)
         order = eligible_s.argsort(kind="stable")
         moved = self.with_jobs(order)
         moved.jobs["eligible_s"] = eligible_s[order]
@@ -96,9 +104,11 @@ class Workload:
 
     def with_jobs(self, chosen: Ints) -> Self:
         """Return a copy with these jobs, in this order, and the links among them."""
-        places, links = np.full(len(self.jobs), -1), self.links.copy()
-        places[chosen] = np.arange(len(chosen))
-        links["parent"], links["child"] = places[links["parent"]], places[links["child"]]
+        links = self.links.copy()
+        if len(links):  # or a few jobs of many would cost as much as all
+            places = np.full(len(self.jobs), -1)
+            places[chosen] = np.arange(len(chosen))
+            links["parent"], links["child"] = places[links["parent"]], places[links["child"]]
         return replace(
             self,
             links=links[(links["parent"] >= 0) & (links["child"] >= 0)],
@@ -134,6 +144,8 @@ def workload_of(history: History, cluster: Cluster, since_s: int | None = None) 
     lost, eligible_s = np.zeros(len(history), bool), eligibility_of(history)
     if requeues_victims(cluster):
         lost, eligible_s = preempted_runs(history)
+    hets = het_numbers(history["job_id"].tolist())
+    level_parts(hets, eligible_s)
     rows, measured = eligible_s.argsort(kind="stable"), np.ones(len(history), bool)
 
     def drop(unfit: Flags, why: str, but_load: Flags | bool = False) -> Ints:
@@ -170,6 +182,10 @@ def workload_of(history: History, cluster: Cluster, since_s: int | None = None) 
     if since_s is not None:
         begins_s = np.where(starts_s == UNKNOWN, np.where(ran[rows], 0, since_s), starts_s)
         jobs["begin_s"] = np.minimum(begins_s, since_s)
+    if requeues_victims(cluster):
+        jobs["no_requeue"] = killed_if_preempted(history, cluster.scheduler.job_requeue)[rows]
+    tie_parts(jobs, hets[rows])
+    untie_impossible(jobs, every.machine)
     kept = rows
     rows = drop(~within_limits(jobs, every.machine), "larger than a QOS or association limit")
     own, others = (
@@ -177,6 +193,7 @@ def workload_of(history: History, cluster: Cluster, since_s: int | None = None) 
         np.flatnonzero(np.isin(kept, rows) & ~measured[kept]),
     )
     adjusted = _noted(history, kept[own])
+    adjusted[_UNTIED] = int(((jobs["parts"] > 0) & (jobs["het"] == 0))[own].sum())
     for fit, count in zip(fits, np.bincount(kinds[own], minlength=len(fits)), strict=True):
         adjusted.update(dict.fromkeys(fit.assumptions, int(count)))
     first_s = int(jobs["eligible_s"].min(initial=record_end_s))
@@ -211,19 +228,23 @@ def _workload(
     jobs["array"], throttles = arrays_of(history, rows)
     apply_site_rules(builder, cluster, jobs, kinds, qos_names, users, fits, throttles)
     machine = builder.build(now_s=0)
-    jobs["size"] = machine.options["size"][jobs["first_option"]]
-    jobs["tier"] = machine.options["tier"][jobs["first_option"]]
-    _, qos_ranks = np.unique([*(each.priority for each in cluster.qos), 0], return_inverse=True)
-    jobs["qos_rank"], jobs["time_min_s"] = qos_ranks[qos], history["time_min_s"][rows]
+    jobs["size"] = machine.candidate_partitions["size"][jobs["first_candidate"]]
+    jobs["tier"] = machine.candidate_partitions["tier"][jobs["first_candidate"]]
+    jobs["time_min_s"] = history["time_min_s"][rows]
     jobs["due_s"], jobs["movable"], jobs["searched_factor"] = NEVER, True, -1
     jobs["limit_s"], runs_s = limits_and_runs(history, rows, cluster, machine, jobs)
     factors = np.array([*(each.usage_factor for each in cluster.qos), 1.0])[qos]
     if not cluster.config and not any(each.billing_weights for each in cluster.partitions):
-        billed, rates = history["billing"][rows], machine.options["billing"][jobs["first_option"]]
-        factors *= np.where(billed > 0, billed / rates, 1)
+        billed, rates = (
+            history["billing"][rows],
+            machine.candidate_partitions["billing"][jobs["first_candidate"]],
+        )
+        factors *= np.where(billed != 0, billed.clip(0) / rates, 1)
     by_job = history["nice"][rows], factors, np.full(len(rows), NEVER), np.full(len(rows), UNKNOWN)
     tables = cluster, machine, jobs, runs_s, rows, users, qos, qos_names, history["partition"][rows]
-    return Workload(*tables, *by_job, throttles, builder.option_tres, {})
+    return Workload(
+        *tables, endings_of(history)[rows], *by_job, throttles, builder.candidate_tres, {}
+    )
 
 
 def _with_dependencies(workload: Workload, history: History) -> Workload:

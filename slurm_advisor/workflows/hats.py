@@ -1,4 +1,4 @@
-"""Map tasks onto switches by multilevel hypergraph partitioning. See docs/reference/topology.md.
+"""Map tasks onto switches by multilevel hypergraph partitioning. See docs/design.md.
 
 Each switch's tasks are split among its children, from the top down, so the cuts that cross the
 most links are made first and kept smallest.

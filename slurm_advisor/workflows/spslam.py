@@ -1,6 +1,6 @@
 """SPSLAM and its paper's baselines, which choose a task's host once its parents have finished.
 
-See docs/reference/spslam.md.
+See docs/reference/workflows.md.
 """
 
 import heapq

@@ -96,6 +96,35 @@ def test_such_a_job_is_not_passed(fields):
     assert not lifts(ask(busy_node(replace(LONG, **fields), SHORT, scheduler=LIMITED)))
 
 
+@pytest.mark.parametrize(
+    ("days", "ahead", "is_passed"), [(300, 0, True), (4, 0, True), (4, 8, False), (1.8, 0, False)]
+)
+def test_a_deadline_guards_a_job_only_where_our_delay_could_miss_it(days, ahead, is_passed):
+    others = [waiting(-1 - n, "cy", limit_s=10 * HOUR) for n in range(ahead)]
+    due = replace(LONG, deadline_s=NOW + int(days * 24 * HOUR))
+    assert (SHORT.job_id in lifts(ask(busy_node(*others, due, SHORT)))) == is_passed
+
+
+@pytest.mark.parametrize(
+    ("reason", "limits", "is_lifted"),
+    [
+        ("QOSMaxJobsPerUserLimit", {"per_user": Limits(jobs=1)}, True),
+        ("QOSGrpCpuLimit", {"group": Limits(cpus=8)}, True),
+        ("QOSGrpCpuLimit", {"group": Limits(cpus=7)}, False),  # still full
+        ("QOSGrpCpuLimit", {"per_user": Limits(cpus=8)}, False),  # we see no such cap
+        ("AssocMaxJobsLimit", {"per_user": Limits(jobs=1)}, False),
+        ("QOSGrpCPUMinutesLimit", {"group": Limits(cpus=8)}, False),
+    ],
+)
+def test_our_count_outranks_an_old_reason_that_names_its_limit(reason, limits, is_lifted):
+    scheduler = Scheduler(accounting=True, enforces_limits=True)
+    snapshot = busy_node(
+        LONG, replace(SHORT, reason=reason), scheduler=scheduler, qos=(Qos("q", **limits),)
+    )
+    jobs = tuple(job if job is LONG else replace(job, qos="q") for job in snapshot.jobs)
+    assert (SHORT.job_id in lifts(ask(replace(snapshot, jobs=jobs)))) == is_lifted
+
+
 def test_a_job_with_several_qos_has_the_rank_of_the_best():
     cluster = {"scheduler": LIMITED, "qos": (Qos("normal"), Qos("high", 100))}
     short = replace(SHORT, qos="normal")

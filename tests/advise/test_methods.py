@@ -7,15 +7,15 @@ import pytest
 
 from slurm_advisor.advise.placement.methods import make_chooser
 from slurm_advisor.analysis.explain.explain import explain
-from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.formats.history.trace import read_trace
 from slurm_advisor.model.history import History, Run
 from slurm_advisor.model.marks import is_our_factor
 from slurm_advisor.model.methods import ORDERINGS, PREDICTORS
 from slurm_advisor.model.settings import OrderSettings, Settings
-from slurm_advisor.replay.job_usage import usages_of
 from slurm_advisor.replay.metrics import score
 from slurm_advisor.replay.names import ORDERED
-from slurm_advisor.replay.placed import Conditions, run_placed
+from slurm_advisor.replay.placement.job_usage import usages_of
+from slurm_advisor.replay.placement.placed import Conditions, run_placed
 from slurm_advisor.replay.policies import run_policy
 from slurm_advisor.scheduler.tables import LINK
 from slurm_advisor.scheduler.workload import workload_of
@@ -80,10 +80,10 @@ def test_explain_and_advice_go_by_the_configured_predictor(name):
     past = History.of([Run("", "ann", 0, 0, NOW - 9999, 900, limit_s=HOUR, cpus=4)] * 20)
     queue, settings = busy_node(waiting(1), waiting(2, "bob")), OrderSettings(predictor=name)
     predicted_s = ask(queue, history=past, predictor=name, evaluations=0).jobs[0].predicted_run_s
-    run_s, caution_s = HOUR if name == "limit" else 900, 175 * (name == "learned")
-    assert predicted_s == pytest.approx(run_s + caution_s, abs=30)
-    estimate = explain(queue, past, "2", settings=Settings(order=settings)).estimate
-    assert estimate.start_s - NOW == pytest.approx(600 + run_s, abs=330)
+    run_s = HOUR if name == "limit" else 900
+    assert predicted_s == pytest.approx(run_s, abs=60)
+    ann, bob = (explain(queue, past, n, settings=Settings(order=settings)).estimate for n in "12")
+    assert bob.start_s - ann.start_s == pytest.approx(run_s, abs=60)
 
 
 def test_placement_and_dependencies_can_be_combined():

@@ -53,7 +53,9 @@ def started(hours):
 
 def test_three_hours_behind_reads_as_three_hours_and_not_as_one_rounds_forecast(make_round):
     text = make_round(4)
-    assert "still waits, 3h00m after Slurm alone would have started it." in text
+    assert (
+        "still waits, 3h00m after Slurm alone would have started it, as of the last round." in text
+    )
     assert "41m" not in text
     assert "started 4h00m later than under Slurm alone." in make_round(6, started(5))
 
@@ -64,10 +66,10 @@ def test_a_job_that_was_lifted_gets_its_gain_once_the_shadow_has_started_it(make
     assert "started 5h00m sooner" in make_round(8, None, 7)
 
 
-def test_with_no_shadow_a_forecast_stands_in_and_is_named(make_round):
-    assert "3h00m after Slurm alone would have started it, by a forecast" in make_round(
-        5, shadow_hours=UNSHADOWED
-    )
+def test_with_no_shadow_no_forecast_stands_in(make_round):
+    text = make_round(5, shadow_hours=UNSHADOWED)
+    assert "passed by other jobs" in text
+    assert "Slurm alone" not in text and "forecast" not in text
 
 
 @pytest.mark.parametrize(
@@ -109,3 +111,8 @@ def test_the_metrics_count_each_new_wait_once_and_give_the_gain_against_the_shad
     assert value("slurm_advisor_shadow_mean_wait_seconds", {"order": "real"}) == 200
     metrics.show_advice(None)
     assert isnan(value("slurm_advisor_shadow_saved_seconds"))
+
+
+def test_a_clock_that_jumped_ahead_and_back_makes_no_job_late(make_round):
+    make_round(100 * 24, None)
+    assert "still waits, 1h00m after" in make_round(2)

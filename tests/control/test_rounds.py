@@ -30,6 +30,7 @@ class Interrupted:
     def __init__(self, wrapper):
         self.real = slurm()
         self.snapshot, self.history = self.real.snapshot, self.real.history
+        self.backfill_pass, self.standings = self.real.backfill_pass, self.real.standings
         self.write = lambda updates: wrapper(self.real.write, updates)
 
 

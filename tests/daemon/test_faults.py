@@ -10,7 +10,8 @@ import pytest
 from slurm_advisor.cluster.slurm import writer
 from slurm_advisor.cluster.store.database import DAMAGED_NAME, DATABASE_NAME
 from slurm_advisor.cluster.store.record import read_record
-from tests.support.commands import require, run
+from tests.support.cluster import SCRIPT
+from tests.support.commands import run
 from tests.support.daemon import assert_untouched, updates_received
 
 
@@ -58,15 +59,6 @@ def test_slurmctld_dies_between_two_writes_and_comes_back(cluster, jobs, daemon,
     assert cluster.site_factors() == {job.job_id: job.site_factor for job in daemon.status.jobs}
     stop(service)
     assert_untouched(cluster, jobs)
-
-
-@pytest.fixture
-def small_disk(daemon):
-    daemon.state.mkdir()
-    mounted = run(["mount", "-t", "tmpfs", "-o", "size=512k", "none", daemon.state], check=False)
-    require(mounted.returncode == 0, "needs the right to mount a tmpfs")
-    yield daemon.state
-    run(["umount", "--lazy", daemon.state])
 
 
 def test_a_full_disk_ends_the_advice_until_there_is_room(cluster, jobs, daemon, small_disk):
@@ -131,7 +123,7 @@ def test_an_admins_edits_stay(cluster, jobs, daemon, by_hand):
     assert cluster.site_factors() == {raised: 500}
     assert cluster.field(lengthened, "TimeLimit") == "10:00:00"
     assert "someone has cleared it since" in by_hand("log", zeroed).stdout
-    assert "delayed by up to" in by_hand("log", jobs[0]).stdout
+    assert "passed by other jobs" in by_hand("log", jobs[0]).stdout
 
 
 def test_the_clock_jumps(cluster, jobs, daemon, monkeypatch, caplog):
@@ -162,7 +154,7 @@ def test_advice_stands_until_the_queue_changes_and_goes_with_a_bug(
 
     service = daemon.in_process()
     service.round()
-    monkeypatch.setattr("slurm_advisord.service.advise", broken_advisor)
+    monkeypatch.setattr(service._rounds, "_advise", broken_advisor)
     service.round()
     assert cluster.site_factors() and not daemon.status.error
 
@@ -170,3 +162,34 @@ def test_advice_stands_until_the_queue_changes_and_goes_with_a_bug(
     service.round()
     assert "a bug in slurm-advisor" in daemon.status.error
     assert_untouched(cluster, jobs)
+
+
+@pytest.mark.parametrize("has_run", [False, True])
+def test_a_folder_that_is_read_only_at_the_start(cluster, jobs, daemon, read_only, has_run):
+    daemon.state.mkdir()
+    if has_run:
+        daemon.in_process().round()
+        assert cluster.site_factors()
+    read_only(True)
+    daemon.start(until="Read-only file system); waiting")
+    assert_untouched(cluster, jobs)
+
+    read_only(False)
+    daemon.wait_for("ready")
+    cluster.wait_until(cluster.site_factors, "the advice")
+    assert daemon.stop() == 0
+
+
+def test_a_reload_keeps_the_qos_while_slurmdbd_is_down(cluster, jobs, daemon):
+    service = daemon.in_process()
+    service.round()
+    assert (factors := cluster.site_factors())
+    run([SCRIPT, "stop-dbd", cluster.dir])
+    try:
+        daemon.configure(slurm_timeout_s=20)
+        service._reload()
+        service.round()
+    finally:
+        run([SCRIPT, "start-dbd", cluster.dir])
+    assert cluster.site_factors() == factors
+    assert any("as last read" in warning for warning in daemon.status.warnings)

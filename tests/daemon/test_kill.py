@@ -31,7 +31,7 @@ def traced_round(daemon, die_at=None):
                 return None
             if event == "line" and not frame.f_code.co_name.startswith("<"):
                 writing |= frame.f_code.co_name == "intend"
-                if frame.f_code.co_name == "values_in_force":
+                if frame.f_code.co_name == "settle":
                     writing = False
                 if len(lines) == die_at:
                     os.kill(os.getpid(), signal.SIGKILL)

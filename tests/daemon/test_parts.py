@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 from slurm_advisord.accuracy import Accuracy
 from slurm_advisord.metrics import Metrics
-from slurm_advisord.pace import pause_s
 
 from slurm_advisor.cluster.store.database import open_for_writing
 from slurm_advisor.cluster.store.effects import (
@@ -15,13 +14,14 @@ from slurm_advisor.cluster.store.effects import (
     save_effects,
 )
 from slurm_advisor.cluster.store.journal import Journal
-from slurm_advisor.control.outline import outline
+from slurm_advisor.control.queue_digest import queue_digest
 from slurm_advisor.control.recent_runs import OVERLAP_S, RecentRuns
 from slurm_advisor.errors import SlurmError
 from slurm_advisor.model.advice import LeftAlone
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import History, Run
 from slurm_advisor.model.job import Job
+from slurm_advisor.model.pace import pause_s
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
 from tests.support.advice import advice_of
@@ -53,7 +53,7 @@ def test_it_backs_off_from_a_slow_or_failing_slurm(slurm_s, failures, pause):
 def test_what_counts_as_a_change(edit, matters):
     before = Snapshot(100, Cluster("north", (), ()), (JOB,))
     after = replace(before, taken_s=160, jobs=(replace(JOB, **edit),))
-    assert (outline(before) != outline(after)) == matters
+    assert (queue_digest(before) != queue_digest(after)) == matters
 
 
 class Accounting:

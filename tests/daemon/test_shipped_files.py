@@ -46,6 +46,8 @@ def test_the_example_config_holds_every_key_at_its_default():
     example = DEPLOY / "config.example.toml"
     defaults = json.loads(json.dumps(asdict(Settings())))
     del defaults["placement"]["hits"]  # no key: it is read from the file that hits_model names
+    del defaults["order"]["score"], defaults["order"]["score_fault"]  # likewise, from weights
+    del defaults["lending"]["in_replay"]  # nor this: replay --lend sets it
     assert tomllib.loads(example.read_text()) == {"version": 1, **defaults}
     assert load_settings(example) == Settings()
 

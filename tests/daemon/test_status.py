@@ -6,7 +6,7 @@ import signal
 import pytest
 from slurm_advisord import service
 
-from tests.support.commands import ADVISOR, require, require_root, run
+from tests.support.commands import ADVISOR, require_root, run
 from tests.support.daemon import assert_untouched
 
 
@@ -16,19 +16,6 @@ def lifted(cluster, jobs, daemon):
     daemon.start()
     cluster.wait_until(lambda: daemon.status.jobs, "the first round")
     return cluster.site_factors()
-
-
-@pytest.fixture
-def read_only(daemon):
-    """Switch the state's file system to read-only, and back."""
-
-    def switch(on):
-        command = ["mount", "--bind", "-o", "ro", daemon.state] if on else ["umount", "--lazy"]
-        done = run([*command, daemon.state], check=False)
-        require(not on or done.returncode == 0, "needs the right to mount")
-
-    yield switch
-    switch(False)
 
 
 def test_after_a_revert_beside_the_daemon(cluster, jobs, daemon, lifted, by_hand, read_only):

@@ -10,7 +10,7 @@ import os
 import time
 from datetime import UTC, datetime, timedelta
 
-from slurm_advisor.formats.sacct.fields import HOW_TO_DUMP
+from slurm_advisor.formats.history.sacct.fields import HOW_TO_DUMP
 from tests.cluster.slurm.recording import RECORDED
 from tests.support.cluster import LiveCluster
 

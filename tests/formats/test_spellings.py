@@ -6,7 +6,7 @@ from slurm_advisor.formats.array_tasks import parse_array_tasks
 from slurm_advisor.formats.durations import parse_duration, parse_limit
 from slurm_advisor.formats.gres import count_gpus
 from slurm_advisor.formats.hostlist import expand, fold
-from slurm_advisor.formats.scheduler_config import scheduler_from_config
+from slurm_advisor.formats.slurm_conf.scheduler_config import scheduler_from_config
 from slurm_advisor.formats.states import parse_job_state, parse_node_state
 from slurm_advisor.formats.tres import parse_memory_mib, parse_tres
 from slurm_advisor.model.job import JobState

@@ -49,7 +49,7 @@ def test_the_fault_that_explains_most_is_named(version, shelf, line):
 def test_pydantic_waits_until_there_is_a_file():
     code = (
         "import sys, slurm_advisor.cli.main, slurm_advisor.control.rounds,"
-        " slurm_advisor.formats.overrides, slurm_advisord.agent.main;"
+        " slurm_advisor.formats.cluster_file.overrides, slurm_advisord.agent.main;"
         "slurm_advisor.formats.config.load_settings(None); print(*sys.modules)"
     )
     assert "pydantic" not in run([sys.executable, "-c", code]).stdout.split()

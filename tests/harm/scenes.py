@@ -4,16 +4,16 @@ To record them again, as root, with Slurm 26.05 in TEST_SLURM_ROOT (docs/referen
 
     python -m tests.harm.scenes
 
-With the installed Slurm and a pyslurm built for it, that records pyslurm's scene instead.
+With any Slurm and a pyslurm built for it, that records pyslurm's scenes instead.
 """
 
 import os
 from collections.abc import Callable
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import NamedTuple
 
-from slurm_advisor.cluster.slurm.pyslurm_backend import PyslurmBackend
-from tests.cluster.slurm.recording import MARK, Recorder, backend_of
+from tests.cluster.slurm.recording import Recorder, backend_of
 from tests.harm.site import STEADY, WHOLE_CLUSTER, add_qos, backlog, running
 from tests.support.cluster import LiveCluster
 
@@ -58,6 +58,10 @@ NodeName=cores CPUs=4 Sockets=1 CoresPerSocket=4 ThreadsPerCore=2 RealMemory=800
 NodeName=threads CPUs=8 Sockets=1 CoresPerSocket=4 ThreadsPerCore=2 RealMemory=8000
 NodeName=plain CPUs=4 RealMemory=8000
 """
+NUMERIC_TYPE = """\
+NodeName=numeric CPUs=4 RealMemory=8000 Gres=gpu:3090:4
+NodeName=untyped CPUs=4 RealMemory=8000 Gres=gpu:2
+"""
 
 
 def _priority_preempts(site):
@@ -101,6 +105,17 @@ def _one_job_a_node(site):
         running(site, f"--nodelist={node}", "--cpus-per-task=4", "--mem=100", f"--job-name={node}")
 
 
+def _gpu_jobs(site):
+    running(site, "--gres=gpu:3090:3", "--mem=100")
+    running(site, "--nodelist=untyped", "--gres=gpu:1", "--mem=100")
+
+
+def _tasks_numbered_0(site):
+    """One runs while its array waits at the throttle, and one waits apart from its array."""
+    site.wait_for_state(f"{site.sbatch('--array=0-5%1')}_0", "RUNNING")
+    site.update(f"{site.sbatch(*WHOLE_CLUSTER, '--array=0-5%2')}_0", "Comment=apart")
+
+
 class Scene(NamedTuple):
     conf: str = ""
     populate: Callable = lambda site: None
@@ -108,16 +123,8 @@ class Scene(NamedTuple):
     as_operator: bool = False  # root has no rate limit
     pyslurm: bool = False
 
-    @property
-    def release(self):
-        return "22.05" if self.pyslurm else "26.05"
-
     def backend(self, runner):
-        if not self.pyslurm:
-            return backend_of(runner)
-        backend = PyslurmBackend(runner, required=True)
-        backend.new_mark = lambda: MARK
-        return backend
+        return backend_of(runner, pyslurm=self.pyslurm)
 
     @contextmanager
     def staged(self):
@@ -143,12 +150,14 @@ SCENES = {
     "yaml-tree": Scene(topology=TREE),
     "yaml-blocks": Scene(IN_BLOCKS, topology=BLOCKS),
     "pyslurm-threads": Scene(THREADS, _one_job_a_node, pyslurm=True),
+    "pyslurm-gpus": Scene(NUMERIC_TYPE, _gpu_jobs, pyslurm=True),
+    "pyslurm-task-0": Scene("", _tasks_numbered_0, pyslurm=True),
 }
 
 
 def record():
     for name, scene in SCENES.items():
-        if scene.pyslurm != bool(os.environ.get("TEST_SLURM_ROOT")):
+        if scene.pyslurm == bool(find_spec("pyslurm")):
             with scene.staged() as (site, recorder):
                 backend = scene.backend(recorder)
                 version = backend.snapshot().cluster.slurm_version

@@ -5,40 +5,19 @@ import pytest
 from tests.harm.site import advisor, backlog, running, starts_in_min
 
 GPUS = {
-    "mixed": "gpu:a100:2,gpu:1g.10gb:3",
-    "sharded": "gpu:t4:1,shard:4",
-    "shared": "gpu:t4:1,mps:100",
+    "mixed": "Gres=gpu:a100:2,gpu:1g.10gb:3",
+    "sharded": "Gres=gpu:t4:1,shard:4",
+    "shared": "Gres=gpu:t4:1,mps:100",
 }
-NODES = "".join(f"NodeName={name} CPUs=8 RealMemory=8000\n" for name in (*GPUS, "plain"))
-GRES = """\
-NodeName=mixed Name=gpu Type=a100 File={dev}/gpu[0-1]
-NodeName=mixed Name=gpu Type=1g.10gb File={dev}/gpu[2-4]
-NodeName=sharded,shared Name=gpu Type=t4 File={dev}/gpu0
-NodeName=sharded Name=shard Count=4
-NodeName=shared Name=mps Count=100
-"""
+NODES = "".join(
+    f"NodeName={name} CPUs=8 RealMemory=8000 {GPUS.get(name, '')}\n" for name in (*GPUS, "plain")
+)
 
 
 @pytest.fixture(scope="module")
 def module_cluster(start_module_cluster):
-    """The test cluster describes only one type of GPU a node, so these are added afterwards."""
-    site = start_module_cluster(f"GresTypes=gpu,shard,mps\n{NODES}", accounting=False)
-    conf = site.conf.read_text()
-    for node, gres in GPUS.items():
-        conf = conf.replace(f"NodeName={node} ", f"NodeName={node} Gres={gres} ")
-    site.conf.write_text(conf)
-    for number in range(5):
-        (site.dir / "dev" / f"gpu{number}").symlink_to("/dev/null")
-    (site.dir / "etc" / "gres.conf").write_text(GRES.format(dev=site.dir / "dev"))
-    site.restart()
-    site.run("scontrol", "reconfigure")
-
-    def resumed():
-        site.run("scontrol", "update", "NodeName=mixed,sharded,shared", "State=RESUME", check=False)
-        return site.run("sinfo", "-h", "--format=%T").stdout.split() == ["idle"]
-
-    site.wait_until(resumed, "the nodes to register their GPUs")
-    return site
+    """If shards or MPS are added to a node later, 26.05 hands out their GPU twice."""
+    return start_module_cluster(f"GresTypes=gpu,shard,mps\n{NODES}", accounting=False)
 
 
 @pytest.mark.parametrize(

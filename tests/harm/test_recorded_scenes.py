@@ -18,29 +18,32 @@ from slurm_advisor.cluster.store.journal import WriteOutcome
 from slurm_advisor.control.observe import observe
 from slurm_advisor.control.revert import revert_round
 from slurm_advisor.control.rounds import apply_round
+from slurm_advisor.errors import SlurmError
 from slurm_advisor.model.cluster import Switch
-from slurm_advisor.model.job import NodeShare
+from slurm_advisor.model.job import NodeAllocation
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.switches import slurm_packs, topology_plugin
-from tests.cluster.slurm.recording import Player, backend_of
+from tests.cluster.slurm.recording import RECORDED, Player, backend_of
 from tests.harm.scenes import IN_TEN_SECONDS, MANY, SCENES
 
 SETTINGS = Settings(history_days=0)
 
 
-def sources(live):
-    ways = ["recorded", *[pytest.param("live", marks=pytest.mark.slurm)] * bool(live)]
+def sources(releases, live):
+    ways = [*releases, *[pytest.param("live", marks=pytest.mark.slurm)] * bool(live)]
     return pytest.mark.parametrize("backend_on", ways, indirect=True)
 
 
 _ROOT = os.environ.get("TEST_SLURM_ROOT")
 _HEADER = _ROOT and Path(_ROOT, "usr/include/slurm/slurm_version.h").read_text()
-on_26_05 = sources(_HEADER and f"SLURM_VERSION_NUMBER 0x{26:02x}05" in _HEADER)
-on_pyslurm = sources(not _ROOT and find_spec("pyslurm"))
+on_26_05 = sources(["26.05"], _HEADER and f"SLURM_VERSION_NUMBER 0x{26:02x}05" in _HEADER)
+on_pyslurm = sources(["22.05", "25.11"], find_spec("pyslurm"))
 
 
 class TakesUpdates(Player):
     def run(self, argv, **options):
+        if argv == ["sdiag"]:  # no recording tells of the time after the updates
+            raise SlurmError("sdiag was not recorded")
         return Output("", "", 0) if argv == ["scontrol"] else super().run(argv, **options)
 
 
@@ -52,7 +55,7 @@ def backend_on(request, monkeypatch):
             scene = SCENES[name]
             if request.param == "live":
                 return scene.backend(stack.enter_context(scene.staged())[1])
-            player = TakesUpdates(scene.release, name=name)
+            player = TakesUpdates(request.param, name=name)
             monkeypatch.setattr(time, "time", lambda: player.recorded_s + 1)
             return scene.backend(player)
 
@@ -123,19 +126,49 @@ def test_without_topology_yaml_there_is_no_topology():
     assert not slurm_packs(backend_of(Player("26.05")).snapshot().cluster)
 
 
-@pytest.mark.parametrize("answer", ["", "- [", "- 3", "- tree: {}"])
-def test_topologies_that_cannot_be_read_count_as_one(answer):
-    def garble(command, stdout):
-        return answer if command.endswith("topoconf") else stdout
+@pytest.mark.parametrize(
+    ("answer", "warnings"),
+    [({"stdout": ["MeshName=m1"]}, 0), ({"stderr": "slurm_load_topo error: Bad"}, 1)],
+)
+def test_a_topology_that_cannot_be_read_counts_as_one(answer, warnings):
+    player = Player("26.05")
+    usual = len(backend_of(player).snapshot().warnings)
+    player.answers["scontrol show topology"] |= answer
+    snapshot = backend_of(player).snapshot()
+    assert (slurm_packs(snapshot.cluster), len(snapshot.warnings)) == (True, usual + warnings)
 
-    snapshot = backend_of(Player("26.05", garble)).snapshot()
-    assert slurm_packs(snapshot.cluster)
-    assert "topoconf" in snapshot.warnings[0]
+
+def test_no_recording_holds_the_request_that_ends_a_slurmctld_built_without_json():
+    """Else the player would answer it, and the other tests would let it come back."""
+    assert not [path for path in RECORDED.glob("*/*.json") if "topoconf" in path.read_text()]
 
 
 @on_pyslurm
 def test_pyslurm_gives_whole_allocations_on_nodes_with_threads(backend_on):
     jobs = backend_on("pyslurm-threads").snapshot().jobs
     assert [job.allocation for job in jobs] == [
-        (NodeShare(node, 4, 100),) for node in ("cores", "threads", "plain")
+        (NodeAllocation(node, 4, 100),) for node in ("cores", "threads", "plain")
+    ]
+
+
+@on_pyslurm
+def test_pyslurm_takes_no_numeric_gpu_type_for_a_count(backend_on):
+    snapshot = backend_on("pyslurm-gpus").snapshot()
+    assert [(node.gpus, node.gpu_types) for node in snapshot.cluster.nodes] == [
+        (4, ("3090",)),
+        (2, ()),
+    ]
+    assert [job.allocation for job in snapshot.jobs] == [
+        (NodeAllocation("numeric", 1, 100, 3, (("gpu:3090", 3),)),),
+        (NodeAllocation("untyped", 1, 100, 1),),
+    ]
+
+
+@on_pyslurm
+def test_pyslurm_keeps_task_0_in_its_array(backend_on):
+    jobs = {job.job_id: job for job in backend_on("pyslurm-task-0").snapshot().jobs}
+    arrays = [job.array for job_id, job in jobs.items() if job_id.endswith("_0")]
+    assert [one and (one.first_tasks, one.throttle, one.split) for one in arrays] == [
+        ((0,), 1, True),
+        ((0,), 2, True),
     ]

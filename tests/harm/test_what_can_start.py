@@ -1,10 +1,15 @@
 """A start is forecast where, and when, Slurm would allow it."""
 
 import csv
+import time
 from datetime import datetime
 
 import pytest
 
+from slurm_advisor.advise import advise
+from slurm_advisor.cluster.slurm.connect import connect
+from slurm_advisor.model.ledger import Ledger
+from slurm_advisor.model.settings import Settings
 from tests.harm.site import (
     STEADY,
     WHOLE_CLUSTER,
@@ -15,6 +20,7 @@ from tests.harm.site import (
     let_slurm_schedule,
     lifted,
     running,
+    sacctmgr,
     starts_in_min,
 )
 
@@ -143,3 +149,47 @@ def test_a_job_that_may_not_reserve_is_not_lifted(site):
 
     assert lifted(site).isdisjoint(fillers)
     assert lifted(site) >= set(short)
+
+
+@pytest.mark.parametrize(("deadline", "is_passed"), [("now+300days", True), ("now+8hours", False)])
+def test_only_a_near_deadline_keeps_a_job_from_being_passed(site, deadline, is_passed):
+    site.fill()
+    (long,) = backlog(site, *WHOLE_CLUSTER, f"--deadline={deadline}", minutes=[240])
+    short = backlog(site, minutes=(5, 5))
+
+    assert lifts(advisor(site, "dry-run")) - {long} == (set(short) if is_passed else set())
+
+
+def test_a_job_whose_cap_has_freed_is_lifted_before_slurm_looks_at_it_again(site):
+    add_qos(site, "single", "MaxJobsPerUser=1")
+    running(site, *WEST, "--qos=single")
+    running(site, *EAST)
+    backlog(site, minutes=[240])
+    capped = site.sbatch(*WHOLE_CLUSTER, "--qos=single", "--time=5")
+    site.wait_until(lambda: site.field(capped, "Reason") == "QOSMaxJobsPerUserLimit")
+    with configured(site, "^SchedulerParameters=.*", r"\g<0>,bf_max_job_test=1"):
+        assert not lifts(advisor(site, "dry-run"))
+        sacctmgr(site, "modify qos single set MaxJobsPerUser=2")
+        let_slurm_schedule(site)
+
+        assert lifts(advisor(site, "dry-run")) == {capped}
+        assert site.field(capped, "Reason") == "QOSMaxJobsPerUserLimit"
+
+
+def test_jobs_that_name_a_busy_node_earn_their_owner_no_weight(site):
+    """They wait for the node, though the shadow starts them at once on another."""
+    eve, ann = site.users[:2]
+    since_s, slurm = int(time.time()) - 1, connect(Settings(), "commands")
+    site.sbatch("--array=1-20", script="true")
+    blocker = running(site, "--nodelist=n1", "--exclusive")
+    time.sleep(2)
+    for user, named in ((eve, ["--nodelist=n1"]), (ann, [])):
+        site.sbatch("--array=1-3", *named, user=user, script="true")
+    time.sleep(8)
+    site.run("scancel", blocker)
+    site.wait_until(lambda: (slurm.history(since_s, ended_only=True)["user"] == eve).sum() == 3)
+
+    history = slurm.history(since_s, ended_only=True)
+    so_far = advise(slurm.snapshot(), history, Ledger(), Settings()).ledger.shadow.so_far
+
+    assert so_far[eve] == pytest.approx(so_far[ann], abs=9)  # her jobs really waited 24 s in all

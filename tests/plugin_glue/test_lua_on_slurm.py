@@ -35,7 +35,11 @@ class Site:
     def __init__(self, start_cluster, folder):
         self.module, self.feeds = folder / "slurm_advisor", folder / "feeds"
         self.script = submit_script(
-            self.feeds, self.module, sensitive_accounts="Biology", sensitive_qos="high"
+            self.feeds,
+            self.module,
+            sensitive_accounts="Biology",
+            sensitive_qos="high",
+            lending_qos="onejob",
         )
         shutil.copytree(GLUE / "lua/slurm_advisor", self.module)
         self.cluster = start_cluster(CONF, files={"job_submit.lua": self.script})
@@ -206,7 +210,7 @@ def test_a_new_job_is_hinted_away_from_its_own_kind(site):
     site.publish([ran("crunch7", 100, 10), ran("sört7", 5, 9000)])
     assert site.nodes(site.sbatch("--job-name=crunch22")) == "n2"  # Slurm's own pick is n1
     assert site.hint("--job-name=sört22") == "advisor_n1"
-    assert site.hint("--job-name=sört23", "-c2") == "advisor_n2"  # as n1 has one CPU left
+    assert site.hint("--job-name=sört23", "-c2") == "advisor_n3"  # n1 lacks room, n2 has its kind
 
 
 def test_a_hint_keeps_to_what_the_user_asked_for(site):
@@ -255,3 +259,28 @@ def test_a_hint_on_a_job_that_waits_is_withdrawn(site, command):
     assert site.cluster.field(job, "Prefer") == "(null)"
     assert site.cluster.field(job, "Feature") == "trusted"
     assert site.hint() == ""
+
+
+def test_an_edit_of_a_job_that_waits_on_loan_ends_the_loan(site):
+    cluster = site.cluster
+    cluster.run("sacctmgr", "-i", "add", "qos", "onejob_loan")
+    blocker, job = cluster.fill(), site.sbatch("--qos=onejob")
+    lend = "scontrol", "update", f"JobId={job}", "QOS=onejob_loan"
+
+    def qos_after(*edit):
+        cluster.run("scontrol", "update", f"JobId={job}", *edit, user=site.ann)
+        return cluster.field(job, "QOS")
+
+    for edit in (["TimeLimit=600"], ["NumCPUs=2", "QOS=onejob_loan"]):
+        cluster.wait_until(lambda: not cluster.run(*lend, check=False).returncode, "the loan")
+        assert cluster.field(job, "QOS") == "onejob_loan"
+        assert qos_after(*edit) == "onejob"
+    assert cluster.field(job, "TimeLimit") == "10:00:00"
+
+    cluster.run(*lend)
+    cluster.run("scancel", blocker)
+    cluster.wait_for_state(job, "RUNNING")
+    assert qos_after("Comment=runs") == "onejob_loan"
+    cluster.run("scontrol", "requeue", job, user=site.ann)
+    cluster.wait_for_state(job, "PENDING")
+    assert qos_after("StartTime=now") == "onejob"

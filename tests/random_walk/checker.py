@@ -9,14 +9,16 @@ import time
 from collections import Counter
 from itertools import product
 
-from tests.random_walk.policy import QOS_PRIORITY, Policy
+from tests.random_walk.policy import MOST_RUNNING, QOS_PRIORITY, Policy
 from tests.random_walk.view import ENDED, is_ours, look, read_ledger
 
 # slurmctld's log puts both in one order, and shows the factors that sprio hides.
 FACTOR_SET = re.compile(r"setting \w*[Ff]actor to (\d+) for JobId=(\d+(?:_\d+)?)\b")
 PREEMPTED = re.compile(r"preempted JobId=(\d+(?:_\d+)?)\b.* for JobId=(\d+(?:_[\d*]+)?)")
 FACTOR_OFFSET = 2**31
-ROUNDING = 10  # sprio's sum against Slurm's priority, and ageing; our least factor is 61
+ROUNDING = 10  # sprio's sum against Slurm's priority, and ageing
+NEAR_S = 12 * 3600  # to a latest start; well within the delay that the advisor allows itself
+LEAST_FACTOR = 61
 GRACE_S = 30  # Slurm updates no ended job, so revert can clear it only once it is requeued
 
 
@@ -31,6 +33,7 @@ class Checker:
         self._before = None  # the view as the last round or revert began
         self._known = set()  # jobs that the last round saw as they still are
         self._chosen = set()  # jobs whose lift the last round gave or kept
+        self._written = set()  # jobs whose factor was set since the last round began
         self.is_reverted = False
         self._out_of_reach = {}  # jobs that had ended at the revert, and when they came back
         self._ledger = {}
@@ -61,7 +64,7 @@ class Checker:
 
     def begin_round(self):
         view = self._before = self.look()
-        self.is_reverted, self._chosen = False, set()
+        self.is_reverted, self._chosen, self._written = False, set(), set()
         self._known = {j.id for j in view.jobs.values() if j.is_eligible or j.state == "RUNNING"}
 
     def end_round(self, *, killed=False):
@@ -71,12 +74,17 @@ class Checker:
             self._chosen |= {job.id for job in after.jobs.values() if job.lift}
         steady = [job for job in after.jobs.values() if self._is_steady(job)]
         for job in steady:
+            if job.id in self._written and job.is_eligible and not killed:
+                self._check_counts(job)
             if job.lift and job.id in self._chosen:
                 self.counts["lifts checked"] += 1
                 self._check_cannot_preempt(after, job, steady)
                 self._check_passes(after, job, steady)
             elif job.state == "RUNNING" and not killed:
                 self._check_not_shielded(job)
+        self._check_new_loans(after)
+        if not killed:
+            self._check_loans_went_back(after)
         self._check_ledger()
 
     def begin_revert(self):
@@ -92,10 +100,12 @@ class Checker:
         }
         self.is_reverted = True
         self._check_no_trace()
+        self._check_loans_went_back(self.view)
         self._check_ledger()
 
     def look(self):
         self.view = look(self._cluster)
+        self._check_hard_limits()
         self._read_log()
         if self.is_reverted:
             self._check_no_trace()
@@ -115,7 +125,9 @@ class Checker:
                 self._note_preemption(*found.groups())
 
     def _note_factor(self, job_id, factor):
+        self.counts["factors written again"] += self.factors.get(job_id) == factor
         self.factors[job_id] = factor
+        self._written.add(job_id)
         if is_ours(factor):
             self.counts["lifts"] += 1
             self.ever_lifted.add(job_id)
@@ -140,6 +152,60 @@ class Checker:
         if job.qos == self.policy.preemption.within and is_ours(self.factors.get(job.id, 0)):
             self._find("preemption", f"our factor shields the running job {job.id}")
 
+    # A loan changes nothing but the cap, passes no hard limit, and does not stay pending.
+
+    def _check_new_loans(self, view):
+        for job in view.jobs.values():
+            was = self._before.jobs.get(job.id)
+            if not (job.is_lent and was) or was.is_lent:
+                continue
+            self.counts["loans"] += 1
+            if was.qos != "onejob" or not self.policy.may_lend:
+                self._find("loan", f"{was} was lent under {self.policy}")
+            if self.policy.preemption.plugin == "partition_prio" and "top" in was.partitions:
+                self._find("preemption", f"on loan, {was} could preempt")
+
+    def _check_loans_went_back(self, view):
+        for was in self._before.jobs.values():
+            job = view.jobs.get(was.id)
+            waited = job and was.state == job.state == "PENDING" and was.restarts == job.restarts
+            if was.is_lent and waited:
+                self.counts["pending loans checked"] += 1
+                if job.qos != "onejob":
+                    self._find("loan", f"{job} has not gone back")
+
+    def _check_hard_limits(self):
+        running = Counter((j.qos, j.user) for j in self.view.jobs.values() if j.state == "RUNNING")
+        for (qos, user), count in running.items():
+            if count > MOST_RUNNING.get(qos, count):
+                self._find("limit", f"{user} runs {count} jobs in {qos}")
+
+    # No factor is lost to backfill.
+
+    def _check_counts(self, job):
+        def is_lost(job):
+            return job.is_eligible and abs(job.priority - max(job.sums.values())) > LEAST_FACTOR / 2
+
+        if len(job.partitions) > 1 or self.policy.never_falls:
+            return
+        self.counts["factors checked under short yields"] += self.policy.short_yields
+        if job := self._lasting(is_lost, job):
+            self._find("lost", f"the factor that the round gave {job} is not in its priority")
+
+    def _lasting(self, is_wrong, job):
+        """Return the job if its priority stays wrong.
+
+        Slurm may work priorities out anew between squeue and sprio, and an earlier revert's
+        watcher may have written, and be waiting for a backfill pass to end.
+        """
+        deadline = time.monotonic() + GRACE_S
+        while job and is_wrong(job):
+            if time.monotonic() > deadline:
+                return job
+            time.sleep(0.2)
+            job = look(self._cluster).jobs.get(job.id)
+        return None
+
     # No forbidden pass.
 
     def _check_passes(self, view, job, steady):
@@ -154,6 +220,7 @@ class Checker:
                     continue
                 (own, real), (others_own, others_real) = places
                 self.counts["pairs checked"] += own < others_own
+                self.counts["of them, deadlines"] += own < others_own and "deadline" in rank
                 if own < others_own and real > others_real:
                     self._find("pass", f"{job} in {here} passed {rank}: {other} in {there}")
 
@@ -163,6 +230,8 @@ class Checker:
             return "a job that an admin raised"
         if QOS_PRIORITY[other.qos] > QOS_PRIORITY[job.qos]:
             return "a higher QOS"
+        if other.deadline_s and other.deadline_s - 60 * other.minutes < time.time() + NEAR_S:
+            return "a job with a near deadline"
         return ""
 
     def _place(self, job, name, partition):
@@ -193,6 +262,8 @@ class Checker:
             waits = job and job.state == "PENDING" and (job.submit_s, job.restarts) == row[:2]
             if not waits or row.due_s is None:
                 continue
+            if job.reason == "JobArrayTaskLimit" or (job.eligible_s or 0) > row.due_s:
+                continue  # at a throttle Slurm makes it eligible anew, and earlier offers lapse
             self.counts["ledger entries checked"] += 1
             self.counts["of them, unplanned"] += not (job.is_eligible and view.usable(job))
             if not new or new.due_s is None or new.due_s > row.due_s:
@@ -208,11 +279,8 @@ class Checker:
             if job.lift or is_ours(logged):
                 if not self._is_in_grace(job):
                     self._find("trace", f"{job} has the factor {job.lift or logged} after revert")
-            elif job.id in self.ever_lifted and self._stays_high(job):
-                # Slurm may have worked priorities out anew between squeue and sprio.
-                again = look(self._cluster).jobs.get(job.id)
-                if again and self._stays_high(again):
-                    self._find("trace", f"the priority of {again} is still raised after revert")
+            elif job.id in self.ever_lifted and (high := self._lasting(self._stays_high, job)):
+                self._find("trace", f"the priority of {high} is still raised after revert")
 
     def _is_in_grace(self, job):
         if job.id not in self._out_of_reach:
@@ -223,6 +291,8 @@ class Checker:
     def _stays_high(self, job):
         if not job.is_eligible or (self.policy.never_falls and job.id in self._may_stay_high):
             return False
+        if self.policy.short_yields and len(job.partitions) > 1:
+            return False  # squeue shows what a pass left there, but Slurm sorts by another list
         return job.priority > max(job.sums.values()) + ROUNDING
 
     def _is_steady(self, job):

@@ -13,7 +13,7 @@ PartitionName=big Nodes=n[3-4] MaxTime=12:00:00 PriorityJobFactor=2
 PartitionName=short Nodes=n[1-2] MaxTime=30 PriorityJobFactor=3
 PartitionName=top Nodes=n4 MaxTime=1-0 PriorityTier=2
 """
-QOS_PRIORITY = {"normal": 0, "onejob": 0, "fourcpus": 0, "high": 100}
+QOS_PRIORITY = {"normal": 0, "onejob": 0, "onejob_loan": 0, "fourcpus": 0, "high": 100}
 
 
 class Preemption(NamedTuple):
@@ -32,6 +32,11 @@ PREEMPTIONS = (
 )
 FLAGS = ("", "INCR_ONLY", "SMALL_RELATIVE_TO_TIME", "NO_FAIR_TREE", "ACCRUE_ALWAYS")
 LIMITS = ("", "MaxJobsPerUser=2", "MaxTRESPerUser=node=4", "GrpTRESRunMins=cpu=9000")
+MOST_RUNNING = {"onejob": 1, "onejob_loan": 2}  # of one user
+TWIN_FAULTS = ("", "", "bill", "preemption")
+TIMING = "bf_continue,bf_interval=1,sched_interval=1,batch_sched_delay=0,sched_min_interval=0"
+# Backfill pauses before each job, so an update often meets a pass, which then overwrites it.
+SHORT_YIELDS = ",bf_max_time=30,bf_yield_interval=1,bf_yield_sleep=20000"
 NO_LIMITS = ("MaxJobsPerUser=-1", "MaxTRESPerUser=node=-1", "GrpTRESRunMins=cpu=-1")
 
 
@@ -42,6 +47,13 @@ class Policy(NamedTuple):
     qos_weight: int = 2000
     fair_share_weight: int = 0
     size_weight: int = 0
+    short_yields: bool = False
+    twin_fault: str = ""  # how onejob_loan differs from onejob
+
+    @property
+    def may_lend(self):
+        is_victim = self.twin_fault == "preemption" and self.preemption.plugin == "qos"
+        return not (is_victim or self.twin_fault == "bill")
 
     @property
     def never_falls(self):
@@ -51,7 +63,8 @@ class Policy(NamedTuple):
         """Say whether the settings allow this, whatever the two jobs' priorities."""
         if self.preemption.plugin == "partition_prio":
             return partition.tier > victims_partition.tier
-        return self.preemption.plugin == "qos" and (job.qos, victim.qos) == ("high", "normal")
+        victims = ("normal", *["onejob_loan"] * (self.twin_fault == "preemption"))
+        return self.preemption.plugin == "qos" and job.qos == "high" and victim.qos in victims
 
     def write(self, cluster):
         """Return once slurmctld follows it."""
@@ -63,6 +76,7 @@ class Policy(NamedTuple):
             "PriorityWeightQOS": self.qos_weight,
             "PriorityWeightFairshare": self.fair_share_weight,
             "PriorityWeightJobSize": self.size_weight,
+            "SchedulerParameters": TIMING + SHORT_YIELDS * self.short_yields,
         }
         lines = cluster.conf.read_text().splitlines()
         lines = [line for line in lines if line.partition("=")[0] not in keys]
@@ -71,7 +85,9 @@ class Policy(NamedTuple):
 
         replaced = self.limit.partition("=")[0]
         limits = [self.limit if off.partition("=")[0] == replaced else off for off in NO_LIMITS]
-        for qos, settings in (("normal", limits), ("high", ["Preempt=normal"])):
+        victims = "Preempt=normal" + ",onejob_loan" * (self.twin_fault == "preemption")
+        bill = f"UsageFactor={1 + (self.twin_fault == 'bill')}"
+        for qos, settings in (("normal", limits), ("onejob_loan", [bill]), ("high", [victims])):
             own_mode = f"{mode},within" if qos == within else "cluster"
             done = cluster.run(
                 *("sacctmgr", "--immediate", "modify", "qos", qos, "set", *settings),

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from tests.support.commands import wait_until
@@ -24,11 +24,22 @@ class Advisor:
         self._config, self.log = folder / "config.toml", folder / "daemon.log"
         self.state_dir = folder / "state"
         self._watchers = {}  # that revert left behind, with their start times
-        self._configure(DAY_S)
+        self._config.write_text(
+            f'mode = "apply"\ninterval_s = {DAY_S}\nstate_dir = "{self.state_dir}"\n'
+            '[daemon]\nmetrics_address = ""\nlog_level = "debug"\nmax_backoff_s = 1\n'
+            '[lending]\nqos = ["onejob"]\ncaps = ["MaxJobsPerUser"]\n'
+        )
 
     @property
     def runs(self):
         return self._process is not None
+
+    @property
+    def watchers(self):
+        """The processes that reverts and stops have left, and that still run."""
+        return [
+            pid for pid, ticks in self._watchers.items() if ticks and _start_ticks(pid) == ticks
+        ]
 
     def round(self):
         """Let the daemon make one round, starting it if need be. Return its error, if any."""
@@ -48,16 +59,6 @@ class Advisor:
         self._round_s = status["round_s"]
         return status["error"]
 
-    @contextmanager
-    def running_freely(self):
-        """Yield a wait for a whole round. Only so does the daemon keep what a reload drops."""
-        self._configure(1)
-        self.round()
-        yield lambda: self._wait_for_round(self._status()["rounds"] + 2)["error"]
-        self._configure(DAY_S)
-        self._process.send_signal(signal.SIGHUP)
-        wait_until(lambda: self._status()["next_s"] > time.time() + 3600, "the daemon to rest")
-
     def kill_in_round(self, part):
         """Kill the daemon once about this part of a round has passed."""
         self._process.send_signal(signal.SIGHUP)
@@ -73,30 +74,27 @@ class Advisor:
 
     def close(self):
         self.kill()
-        for pid, ticks in self._watchers.items():
-            if ticks and _start_ticks(pid) == ticks:
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+        for pid in self.watchers:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
 
     def stop(self):
         """Return what went wrong, if anything."""
         self._process.terminate()
         code = self._process.wait(120)
         self._process = None
+        self._note_watchers(self.log.read_text())
         return f"the daemon exited with {code}" if code else ""
 
     def command(self, name):
         """Return what went wrong, if anything."""
         done = self._cluster.advisor(name, "--config", self._config, check=False)
-        for pid in re.findall(r"process (\d+) watches", done.stderr):
-            self._watchers[int(pid)] = _start_ticks(pid)
+        self._note_watchers(done.stderr)
         return f"{name} exited with {done.returncode}: {done.stderr}" if done.returncode else ""
 
-    def _configure(self, interval_s):
-        self._config.write_text(
-            f'mode = "apply"\ninterval_s = {interval_s}\nstate_dir = "{self.state_dir}"\n'
-            '[daemon]\nmetrics_address = ""\nlog_level = "debug"\nmax_backoff_s = 1\n'
-        )
+    def _note_watchers(self, told):
+        for pid in re.findall(r"process (\d+) watches", told):
+            self._watchers.setdefault(int(pid), _start_ticks(pid))
 
     def _status(self):
         path = self.state_dir / "status.json"
@@ -154,6 +152,19 @@ class Slurm:
         self._end("slurmctld", signal.SIGKILL)
         self.restart_slurmctld()
         self._cluster.run("scancel", job_id)
+
+    def outlast_backfill(self, job_id):
+        """An edit of the walk's own that backfill overwrites is not the advisor's fault."""
+
+        def is_idle():
+            return "in the middle of backfilling" not in self._cluster.run("sdiag").stdout
+
+        def recalculated_between_passes():
+            wait_until(is_idle, "a backfill pass to end")
+            self._cluster.run("scontrol", "update", f"JobId={job_id}", "Comment=x", check=False)
+            return is_idle()
+
+        wait_until(recalculated_between_passes, "a gap between backfill passes")
 
     def refusing_updates(self, job_ids):
         """Slurm 22.05 cannot update a job that awaited its database index at a restart."""

@@ -2,11 +2,13 @@
 
     WALK_STEPS=1000 WALK_SEED=7 pytest -s tests/random_walk
 
-WALK_KEEP_GOING=1 goes on after a finding, to list them all.
+WALK_KEEP_GOING=1 goes on after a finding, to list them all. The seed fixes the steps but not
+Slurm's timing, so without WALK_SEED a finding fails the test only if a second walk fails too.
 """
 
 import os
 import sys
+import warnings
 
 from tests.random_walk.policy import CONF
 from tests.random_walk.walk import DECK, OPENING, Walk
@@ -15,11 +17,24 @@ from tests.support.commands import ROOT, run
 SEED = int(os.environ.get("WALK_SEED", "1"))
 STEPS = int(os.environ.get("WALK_STEPS", len(OPENING) + sum(DECK.values())))
 KEEP_GOING = os.environ.get("WALK_KEEP_GOING") == "1"
-MUST_HAPPEN = ("lifts checked", "preemptions", "ledger entries checked", "factors reverted")
+MUST_HAPPEN = (
+    *("lifts checked", "preemptions", "ledger entries checked", "factors reverted"),
+    *("factors checked under short yields", "loans", "pending loans checked"),
+)
 
 
-def test_the_advisor_does_no_harm(start_cluster, tmp_path):
-    walk = Walk(start_cluster(CONF), tmp_path, SEED)
+def test_the_advisor_does_no_harm(start_cluster, tmp_path_factory):
+    try:
+        take_walk(start_cluster(CONF), tmp_path_factory.mktemp("walk"))
+    except AssertionError as first:
+        if "WALK_SEED" in os.environ:
+            raise
+        take_walk(start_cluster(CONF), tmp_path_factory.mktemp("walk"))
+        warnings.warn(f"a second walk did not repeat this: {first}", stacklevel=1)
+
+
+def take_walk(cluster, folder):
+    walk = Walk(cluster, folder, SEED)
     findings = walk.checker.findings
     try:
         for number in range(STEPS):

@@ -10,8 +10,9 @@ from typing import NamedTuple
 FIELDS = (
     *("JobArrayID", "JobID", "State", "UserName", "QOS", "Partition", "PriorityLong", "Nice"),
     *("SubmitTime", "RestartCnt", "TimeLimit", "NumNodes", "NodeList", "EligibleTime"),
+    *("Deadline", "ReqNodes", "Reason"),
 )
-ENDED = ("CANCELLED", "COMPLETED", "FAILED", "PREEMPTED", "TIMEOUT", "NODE_FAIL")
+ENDED = ("CANCELLED", "COMPLETED", "FAILED", "PREEMPTED", "TIMEOUT", "NODE_FAIL", "DEADLINE")
 NO_FACTORS = -(2**31)  # sprio's site factor for a job that was requeued after a restart
 
 
@@ -41,6 +42,10 @@ class Job(NamedTuple):
     nodes: frozenset  # where it runs
     factor: int | None  # None unless the job is eligible
     sums: dict  # sprio's sum of the factors, by partition
+    deadline_s: int | None
+    named_nodes: frozenset
+    eligible_s: int | None
+    reason: str
 
     def __str__(self):
         where = ",".join(self.partitions)
@@ -55,6 +60,14 @@ class Job(NamedTuple):
     def lift(self):
         return self.factor if self.is_eligible and is_ours(self.factor) else 0
 
+    @property
+    def is_lent(self):
+        return self.qos.endswith("_loan")
+
+    @property
+    def is_pinned(self):
+        return len(self.named_nodes) >= self.node_count
+
     def priority_in(self, partition):
         """squeue shows only one priority of a job that has several."""
         return self.priority if len(self.partitions) == 1 else self.sums.get(partition, 0)
@@ -67,11 +80,12 @@ class View(NamedTuple):
     def usable(self, job):
         """Return the partitions in which Slurm could start the job."""
         return {
-            name: partition
+            name: partition._replace(nodes=job.named_nodes) if job.is_pinned else partition
             for name in job.partitions
             if (partition := self.partitions[name]).up
             and job.minutes <= partition.max_minutes
             and job.node_count <= len(partition.nodes)
+            and job.named_nodes <= partition.nodes
         }
 
 
@@ -118,12 +132,15 @@ def read_ledger(state_dir):
 
 
 def _job(row, factor, sums):
-    job_id, _, state, user, qos, partitions, *numbers, limit, node_count, nodes, eligible, _ = row
+    job_id, _, state, user, qos, partitions, *numbers = row[:-8]
+    limit, node_count, nodes, eligible, deadline, named, reason, _ = row[-8:]
     # Under ACCRUE_ALWAYS, sprio also shows jobs that wait for their begin time.
     factor = factor if eligible.isdigit() and int(eligible) <= time.time() else None
     return Job(
         *(job_id, state, user, qos, tuple(partitions.split(",")), *map(int, numbers)),
         *(_minutes(limit), int(node_count.partition("-")[0]), _nodes(nodes), factor, sums),
+        *(int(deadline) if deadline.isdigit() else None, _nodes(named)),
+        *(int(eligible) if eligible.isdigit() else None, reason),
     )
 
 

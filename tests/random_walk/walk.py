@@ -4,7 +4,7 @@ import time
 from random import Random
 
 from tests.random_walk.checker import GRACE_S, Checker
-from tests.random_walk.policy import FLAGS, LIMITS, PREEMPTIONS, Policy
+from tests.random_walk.policy import FLAGS, LIMITS, PREEMPTIONS, TWIN_FAULTS, Policy
 from tests.random_walk.processes import Advisor, Slurm
 from tests.random_walk.view import ENDED, is_ours
 
@@ -14,14 +14,20 @@ DECK = {
     **{"hold": 8, "release": 7, "edit": 14, "raise_job": 9, "change_policy": 4, "revert": 2},
     **{"slurmdbd_down": 1, "slurmdbd_up": 4, "partitions_down": 3, "partitions_up": 8},
     **{"restart_slurmctld": 1, "kill_slurmctld": 1, "kill_advisor": 1, "apply_by_hand": 1},
+    "borrow": 1,
 }
-# On the empty cluster these are sure to bring a lift, a revert and a preemption.
-OPENING = ("change_policy", "fill", "revert", "submit_urgent", "slurmdbd_down", "slurmdbd_up")
-ADVISED_AT_ONCE = ("change_policy", "fill", "crowd", "slurmdbd_down", "partitions_down")
+# On the empty cluster these are sure to bring a loan, a lift, a revert and a preemption.
+OPENING = (
+    *("change_policy", "borrow", "fill", "revert", "submit_urgent"),
+    *("slurmdbd_down", "slurmdbd_up"),
+)
+ADVISED_AT_ONCE = ("change_policy", "fill", "crowd", "partitions_down")
 PARTITION_LISTS = (*["main"] * 5, "big", "short", "top", "main,big", "main,short", "main,top")
 QOS_NAMES = (*["normal"] * 6, "high", "high", "onejob", "fourcpus")
 MINUTES = (5, 10, 15, 60, 120, 240)
+NODES_OF = {"main": "n1 n3 n4", "big": "n3 n4", "short": "n1 n2", "top": "n4"}
 MOST_WAITING = 24
+SURE_S = 120  # to wait for what the opening is sure to bring
 ROUND_CHANCE = 0.2  # after other steps; a round waits a second for slurmdbd
 
 
@@ -29,6 +35,7 @@ class Walk:
     def __init__(self, cluster, folder, seed):
         self.cluster, self.seed, self.story = cluster, seed, folder / "steps.txt"
         self.advisor, self.slurm = Advisor(cluster, folder), Slurm(cluster)
+        cluster.run("sacctmgr", "--immediate", "add", "qos", "onejob_loan", "MaxJobsPerUser=2")
         self.checker = Checker(cluster, self.advisor.state_dir)
         self.counts = self.checker.counts
         self._decks, self._dealer = {}, Random(seed)
@@ -66,31 +73,62 @@ class Walk:
             sizes = ["-n1", "-n4", "-N1 --exclusive"]
             sizes += ["-N2 --exclusive", "-N4 --exclusive"] * partitions.startswith("main")
             array = pick([""] * 6 + ["--array=1-3", "--array=1-10%2"])
+            minutes, node = pick(MINUTES), pick(NODES_OF[partitions.split(",")[-1]].split())
+            wish = pick(["", "", "", f"-w {node}", self._deadline(minutes)])
             self._sbatch(
-                f"-p {partitions} -q {pick(QOS_NAMES)} -t {pick(MINUTES)} {pick(sizes)} {array}"
+                f"-p {partitions} -q {pick(QOS_NAMES)} -t {minutes} {pick(sizes)} {array} {wish}"
             )
         self._trim()
 
-    def crowd(self, high=0.4):
-        """Queue long jobs ahead of short ones, which is worth advice. One may have the QOS high."""
+    def crowd(self, high=0.4, wishes=0.3):
+        """Queue long jobs ahead of short ones, which is worth advice.
+
+        One may have the QOS high, one a deadline, and one a named node.
+        """
         user = self._random.choice(self.cluster.users)
         for minutes in (60, 240, 180, 10, 5):
             partitions = self._random.choice(["main", "main,big"])
             qos = "high" if minutes == 180 and self._random.random() < high else "normal"
             size = "-N4" if minutes == 60 else "-N2"
-            self._sbatch(f"-p {partitions} -q {qos} -t {minutes} {size} --exclusive", user)
+            wish = {240: self._deadline(minutes), 10: "-w n3"}.get(minutes, "")
+            wish *= self._random.random() < wishes
+            self._sbatch(f"-p {partitions} -q {qos} -t {minutes} {size} --exclusive {wish}", user)
         self._trim()
 
+    def borrow(self):
+        """Make room beside a capped user. Then requeue a borrower, whose loan must go back."""
+        self.partitions_up()
+        if others := [job.id for job in self.checker.view.jobs.values() if job.state == "PENDING"]:
+            self._run("scancel", *others)
+        for _ in range(3):
+            self.finish()
+        self._sbatch("-p main -q onejob -t 10 -n1 --array=1-4")
+
+        def running(qos):
+            jobs = self.checker.view.jobs.values()
+            return [job for job in jobs if (job.qos, job.state) == (qos, "RUNNING")]
+
+        patience_s = 5 if self.counts["pending loans checked"] else SURE_S
+        self._wait(lambda: running("onejob") and self._has_settled(), patience_s)
+        self.round()
+        if any(job.is_lent for job in self.checker.view.jobs.values()):
+            self._wait(lambda: running("onejob_loan"), patience_s)
+        if job := next(iter(running("onejob_loan")), None):
+            self._change(job, "scontrol", "requeue", job.id)
+            self._wait(lambda: self.checker.view.jobs[job.id].state == "PENDING", 2 * patience_s)
+            self._random.choice([self.round, self.revert_now])()
+
     def fill(self):
+        self.cluster.cancel_all()
         self.cluster.fill("--time=60", user=self.cluster.users[0])
-        self.crowd(high=0)
-        self._wait(self._has_settled, 30)
+        self.crowd(high=0, wishes=0)
+        self._wait(self._has_settled, SURE_S)
 
     def submit_urgent(self):
         seen = self.counts["preemptions"]
         self._sbatch("-p top -q high -t 5 -N1 --exclusive")
         if not seen:
-            self._wait(lambda: self.counts["preemptions"], 30)
+            self._wait(lambda: self.counts["preemptions"], SURE_S)
 
     def cancel(self):
         if job := self._pick(lambda job: job.state == "PENDING"):
@@ -139,6 +177,8 @@ class Walk:
             "" if is_first else self._deal("flags", FLAGS),
             "" if is_first else self._deal("limits", LIMITS),
             qos_weight=pick([300, 2000]),
+            short_yields=is_first or self._deal("yields", [True, True, False]),
+            twin_fault="" if is_first else self._deal("twins", TWIN_FAULTS),
         )
         # Under INCR_ONLY a weight that drifts would leave priorities high with no help from us.
         if not policy.never_falls:
@@ -185,16 +225,15 @@ class Walk:
     # Faults.
 
     def slurmdbd_down(self):
-        """At first the daemon goes by the QOS that it last read. After a reload it has none."""
+        """The daemon goes by the QOS that it last read, though each of its rounds is a reload."""
         self.slurm.start_slurmdbd()
         self.counts["faults: slurmdbd down"] += 1
-        self.checker.begin_round()
-        with self.advisor.running_freely() as next_round:
-            self.slurm.stop_slurmdbd()
-            self.crowd(high=1)
-            seen = self.counts["lifts checked"]
-            self.round(by=next_round)
-            self.counts["lifts checked without slurmdbd"] += self.counts["lifts checked"] - seen
+        self.round()
+        self.slurm.stop_slurmdbd()
+        self.crowd(high=1)
+        seen = self.counts["lifts checked"]
+        self.round()
+        self.counts["lifts checked without slurmdbd"] += self.counts["lifts checked"] - seen
 
     def slurmdbd_up(self):
         self.slurm.start_slurmdbd()
@@ -259,6 +298,10 @@ class Walk:
         done = self.cluster.run(*argv, user=user, check=False)
         self.tell(f"{user}: sbatch {options} -> {(done.stdout or done.stderr).strip()}")
 
+    def _deadline(self, minutes):
+        spare = self._random.choice([60, 600, 300 * 24 * 60])
+        return f"--deadline=now+{minutes + spare}minutes"
+
     def _has_settled(self):
         jobs = self.checker.view.jobs.values()
         return all(job.is_eligible or job.state == "RUNNING" for job in jobs)
@@ -281,6 +324,8 @@ class Walk:
     def _update(self, job, edit, user=None):
         self.checker.job_changed(job.id, edit)
         self._run("scontrol", "update", f"JobId={job.id}", edit, user=user)
+        if self.checker.policy.short_yields:
+            self.slurm.outlast_backfill(job.id)
 
     def _change(self, job, *argv):
         self.checker.job_changed(job.id)

@@ -32,6 +32,7 @@ NodeName=n2 CPUs=8 RealMemory=400
 SchedulerParameters=bf_interval=1,sched_interval=1,ignore_prefer_validation
 """
 HOG = "python3 -c 'import time; held = b\"x\" * (330 << 20); time.sleep(600)'"
+PAST_JOBS = 24  # the shadow needs a history
 WIDE = ["--nodes=2", "--exclusive", "--mem=100"]
 # The index of the user, and the flags. The first job runs on n1, and the second fills the cluster.
 JOBS = [
@@ -49,7 +50,7 @@ CHANGED_KEYS = {
     "state_dir": f'"{STATE}"',
     "max_boosted_jobs": "4",
     "node_weights": "true",
-    "method": '"hits"',
+    "[placement]method": '"hits"',
     "hits_model": '"hits.json"',
     "hardware": '[{nodes = "n1", speed = 1.5, idle_watts = 90, full_watts = 300}]',
     "key_file": '"site.key"',
@@ -62,10 +63,12 @@ QUICK = ["--cluster=queue.json", "--runs=2"]
 OFFLINE = [
     ["dry-run", "--snapshot=queue.json"],
     ["dry-run", "--demo"],
-    ["explain", "3", "--snapshot=queue.json"],
+    ["explain", str(PAST_JOBS + 3), "--snapshot=queue.json"],
     ["classify", "--snapshot=queue.json"],
     ["replay", "history.swf", *QUICK],
     ["report", "history.swf"],
+    ["calibrate", "history.swf", "--output=again.toml"],
+    ["impact", "history.swf", "--cluster=site.toml"],
     ["tune", "history.swf", *QUICK, "--evaluations=4", "--no-advisor"],
     ["train", "history.swf", *QUICK, "--choices=100", "--output=trained.json"],
     ["workflow", "plan", *WORKFLOW, "--method=heft"],
@@ -104,10 +107,13 @@ def flags(*command):
 
 
 def write_history(path):
-    draw, lines = random.Random(1), []
+    """Each user runs one job at a time, which is a cap for `calibrate` to find."""
+    draw, lines, free_s = random.Random(1), [], {}
     for job in range(1, 301):
         run_s, cpus, user = draw.randint(60, 2000), draw.randint(1, 2), draw.randint(1, 4)
-        cells = (job, job * 400, 0, run_s, cpus, -1, -1, cpus, 3600, -1, 1, user, 1, *[-1] * 5)
+        wait_s = max(0, free_s.get(user, 0) - job * 400)
+        free_s[user] = job * 400 + wait_s + run_s
+        cells = (job, job * 400, wait_s, run_s, cpus, -1, -1, cpus, 3600, -1, 1, user, 1, *[-1] * 5)
         lines.append(" ".join(map(str, cells)) + "\n")
     path.write_text("".join(lines))
 
@@ -115,10 +121,11 @@ def write_history(path):
 def write_config(tree, path, **changed):
     text = (tree / "deploy/config.example.toml").read_text()
     lines = [line.partition("  #")[0].rstrip() for line in text.splitlines() if line[:1] != "#"]
-    keys = [line.partition(" = ")[0] for line in lines]
-    changed = CHANGED_KEYS | changed
-    pairs = zip(keys, lines, strict=True)
-    lines = [f"{key} = {changed[key]}" if key in changed else line for key, line in pairs]
+    changed, table = CHANGED_KEYS | changed, ""
+    for at, line in enumerate(lines):
+        table, key = line if line[:1] == "[" else table, line.partition(" = ")[0]
+        if value := changed.get(table + key, changed.get(key)):
+            lines[at] = f"{key} = {value}"
     path.write_text("\n".join(lines).strip() + "\n")
 
 
@@ -167,27 +174,34 @@ def run_daemon(cluster, tree):
 
 
 def record(cluster, tree, out):
+    for at in range(PAST_JOBS):
+        cluster.sbatch("--mem=10", user=cluster.users[at % 4], script="sleep 3")
+    wait_until(lambda: not cluster.run("squeue", "--noheader").stdout, "the past jobs", 300)
     write_private(Path("site.key"), SITE_KEY)
     write_history(Path("history.swf"))
     for name in ("pipeline.toml", "hosts.json"):
         shutil.copy(tree / "examples" / name, name)
     advisor("snapshot", "--output=queue.json")
     trained = advisor("train", "history.swf", *QUICK, "--choices=100", "--output=hits.json")
+    Path("nodes.conf").write_text(CONF.partition("Scheduler")[0])
+    advisor("calibrate", "history.swf", "--cluster=nodes.conf", "--output=site.toml")
     write_config(tree, Path("config.toml"))
     Path("feeding.toml").write_text(
         'state_dir = "other"\n[glue]\nfolder = "feeds-now"\n'
         "site_factors = true\nsubmit_hints = true\n"
     )
-    seen = {"conf": CONF, "jobs": JOBS, "metrics": run_daemon(cluster, tree)}
+    conf = f"{CONF}FirstJobId={PAST_JOBS + 1}\n"
+    seen = {"conf": conf, "jobs": JOBS, "metrics": run_daemon(cluster, tree)}
     seen["site_factors"] = cluster.site_factors()
     shutil.copytree(STATE, out / STATE)
     with closing(sqlite3.connect(out / STATE / "state.sqlite")) as database:
-        for table in ("journal", "ledger", "effects", "usage"):
+        for table in ("journal", "ledger", "effects", "usage", "shadow", "periods", "delays"):
             assert database.execute(f"SELECT * FROM {table}").fetchall(), f"no rows in {table}"
     seen |= {"status": advisor("status"), "log": advisor("log"), "hits_verdict": trained["verdict"]}
     seen["status"]["state_dir"] = STATE
     seen["advice"] = advisor("dry-run", "--snapshot=queue.json")
     seen["plan"] = advisor("workflow", "plan", *WORKFLOW, "--method=heft")
+    seen["replayed"] = advisor("replay", "history.swf", "--cluster=site.toml", "--runs=1")
 
     advisor("revert")
     advisor("apply", "--config=feeding.toml")
@@ -217,7 +231,7 @@ def record(cluster, tree, out):
     (out / "seen.json").write_text(f"{{\n{lines}\n}}\n")
     for name in ("config.toml", "queue.json", "history.swf", "pipeline.toml", "hosts.json"):
         shutil.copy(name, out)
-    for name in ("site.key", "n1.key"):
+    for name in ("site.toml", "site.key", "n1.key"):
         shutil.copy(name, out)
     for path in (Path("hits.json"), *tree.glob("**/workflows/weights/*.json")):
         (out / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes(), mtime=0))

@@ -33,6 +33,7 @@ TIMES = {
     "journal": ("time_s", "submit_s"),
     "ledger": ("submit_s",),
     "effects": ("submit_s", "first_s", "last_s"),
+    "delays": ("submit_s",),
 }
 
 
@@ -87,6 +88,10 @@ def rows(query):
     with closing(sqlite3.connect(STATE / "state.sqlite")) as database:
         database.row_factory = sqlite3.Row
         return [dict(row) for row in database.execute(query)]
+
+
+def tables():
+    return {row["name"] for row in rows("SELECT name FROM sqlite_master")}
 
 
 @contextmanager
@@ -166,6 +171,19 @@ def test_the_config_and_its_model_take_effect(seen):
     advice = advisor("dry-run", "--snapshot=queue.json", CONFIG)
     assert 0 < sum(job["site_factor"] > 0 for job in advice["jobs"]) <= 4
     assert any(seen["hits_verdict"] in note for note in advice["notes"])
+
+
+@pytest.mark.parametrize(
+    "seen",
+    [folder for folder in RELEASES if (folder / "site.toml").exists()],
+    ids=lambda folder: folder.name,
+    indirect=True,
+)
+def test_a_cluster_file_gives_the_same_waits(seen):
+    """Nearly all of this waiting comes from the cap that the file holds."""
+    replayed = advisor("replay", "history.swf", "--cluster=site.toml", "--runs=1")
+    old, new = (each["policies"]["slurm"]["mean_wait_s"] for each in (seen["replayed"], replayed))
+    assert new == pytest.approx(old, rel=0.05) and old > 600
 
 
 def test_a_workflow_and_its_hosts_give_the_same_plan(seen):
@@ -255,10 +273,11 @@ def site(seen, start_cluster):
         cluster.update(job, f"SiteFactor={factor}")
 
     listing = cluster.run("squeue", "-h", "--format=%i %V", env={"SLURM_TIME_FORMAT": "%s"}).stdout
+    timed = {table: TIMES[table] for table in TIMES.keys() & tables()}
     with closing(sqlite3.connect(STATE / "state.sqlite")) as database, database:
         database.execute("UPDATE usage SET seen_s = ?", (time.time(),))
         for job, submit_s in map(str.split, listing.splitlines()):
-            for table, columns in TIMES.items():
+            for table, columns in timed.items():
                 moves = ", ".join(f"{name} = {name} + {submit_s} - submit_s" for name in columns)
                 database.execute(f"UPDATE {table} SET {moves} WHERE job_id = ?", (job,))
         database.execute(
@@ -273,8 +292,9 @@ def test_a_revert_goes_by_the_old_journal_and_keeps_the_rest(seen, site):
     theirs = seen["site_factors"][raised] + 1000
     site.run("scontrol", "hold", held)
     site.update(raised, f"SiteFactor={theirs}")
-    [usage], ledger = rows("SELECT * FROM usage WHERE raw_id = 1"), rows("SELECT * FROM ledger")
+    usage, ledger = rows("SELECT * FROM usage ORDER BY raw_id")[0], rows("SELECT * FROM ledger")
     log = advisor("log", CONFIG)
+    kept = {name: rows(f"SELECT * FROM {name}") for name in {"delays", "periods"} & tables()}
 
     done = advisor("revert", CONFIG)
 
@@ -305,6 +325,9 @@ def test_a_revert_goes_by_the_old_journal_and_keeps_the_rest(seen, site):
     assert ledger
     for row in ledger:
         assert_holds(entries[row["job_id"]], json.loads(row["entry"]))
+    for table, old in kept.items():
+        assert old
+        assert_holds(rows(f"SELECT * FROM {table}"), old)
     measured = saved.history["raw_id"].tolist().index(usage["raw_id"])
     for name in ("used_memory_mib", "page_faults"):
         assert saved.history[name][measured] == usage[name] > 0

@@ -4,11 +4,11 @@ import pytest
 
 from slurm_advisor.cli.replay_input import from_files
 from slurm_advisor.errors import InputError
-from slurm_advisor.formats.overrides import parse_overrides
+from slurm_advisor.formats.cluster_file.overrides import parse_overrides
 from slurm_advisor.model.settings import Settings
-from slurm_advisor.replay.changed_site import changed_site
 from slurm_advisor.replay.policies import run_policy
 from slurm_advisor.replay.unmodelled import unmodelled_settings
+from slurm_advisor.replay.what_if.changed_site import changed_site
 
 HEAD = "SlurmctldHost=head\nGresTypes=gpu,shard,mps\n"
 
@@ -23,7 +23,7 @@ def subject(tmp_path):
         rows += (f"{n}|eve|{times}|{job.replace(' ', '|')},node=1" for n, job in enumerate(jobs, 1))
         (tmp_path / "jobs").write_text("\n".join(rows) + "\n")
         (tmp_path / "slurm.conf").write_text(HEAD + conf)
-        return from_files(tmp_path / "jobs", tmp_path / "slurm.conf", None)
+        return from_files(tmp_path / "jobs", [tmp_path / "slurm.conf"], None)
 
     return read
 
@@ -106,7 +106,7 @@ def test_an_account_typed_in_another_case_is_pointed_out(tmp_path):
         'partitions = [{name = "p", nodes = "n1"}]\n'
         'associations = [{account = "Physics"}, {account = "idle"}]\n'
     )
-    notes = from_files(tmp_path / "jobs", tmp_path / "site.toml", None).notes
+    notes = from_files(tmp_path / "jobs", [tmp_path / "site.toml"], None).notes
     assert [note for note in notes if "applies to no job" in note] == [
         "The cluster's account 'Physics' applies to no job: they have 'physics'."
     ]

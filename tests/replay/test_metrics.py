@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from slurm_advisor.cli.reports.csv_text import write_csv
-from slurm_advisor.formats.machines import pool
+from slurm_advisor.formats.history.machines import pool
 from slurm_advisor.model.cluster import Partition
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.comparison import figures_of, paired_change, summarise
@@ -25,7 +25,8 @@ POOL = pool("p", 10)
 
 def scored(workload, waits_s):
     starts_s = workload.jobs["eligible_s"] + waits_s
-    return score(workload, Schedule(starts_s, np.ones_like(starts_s), np.array(waits_s)))
+    schedule = Schedule(starts_s, np.ones_like(starts_s), np.array(waits_s), None, None)
+    return score(workload, schedule)
 
 
 def test_the_measures_of_three_jobs():

@@ -38,7 +38,7 @@ def everything_shown(model, queue):
     return (
         queue.now_s,
         *([t[name].tolist() for name in t.dtype.names] for t in (queue.pending, queue.running)),
-        [queue.held[name].tolist() for name in queue.held.dtype.names],
+        [queue.allocated[name].tolist() for name in queue.allocated.dtype.names],
         of_users,
     )
 

@@ -16,6 +16,9 @@ from slurm_advisor.cli import progress as progress_module
 from slurm_advisor.cli.replay import command
 from slurm_advisor.cli.reports.text import span
 from slurm_advisor.errors import InputError
+from slurm_advisor.formats.cluster_file.toml_keys import CALIBRATED
+from slurm_advisor.formats.cluster_file.toml_writer import cluster_toml
+from slurm_advisor.formats.history.machines import pool
 from slurm_advisor.replay import study
 from slurm_advisor.replay.names import POLICIES
 from tests.support.commands import ADVISOR, wait_until
@@ -29,10 +32,10 @@ DUMP = """JobID|User|Submit|Start|End|Timelimit|NCPUS|NNodes|State
 """
 
 
-def swf(jobs, cpus=8, header=""):
+def swf(jobs, cpus=8, header="", wait_s=7):
     """Each job is submit, run, CPUs, limit and user."""
     rows = (
-        f"{number} {at} 7 {run} {width} -1 -1 {width} {limit} -1 1 {user} 1 -1 -1 -1 -1 -1\n"
+        f"{number} {at} {wait_s} {run} {width} -1 -1 {width} {limit} -1 1 {user} 1{' -1' * 5}\n"
         for number, (at, run, width, limit, user) in enumerate(jobs, 1)
     )
     return f"{header}; MaxProcs: {cpus}\n{''.join(rows)}"
@@ -77,13 +80,44 @@ def test_the_default_compares_slurm_with_the_advisor(replay):
     assert answer["nearness"]["recorded"]["mean_wait_s"] == 7
     assert "over twice the recorded" in answer["caveats"][0]
 
-    table = replay(swf(busy(120)), as_json=False)
-    assert table.startswith(answer["summary"])
-    assert f" by {-change:.0%}, from " in answer["summary"]
-    assert table.startswith("The recorded mean wait is 7s; the model gives ")
+    screen, table = (replay(swf(busy(120)), flag, as_json=False) for flag in ("", "--details"))
+    assert screen.startswith(answer["summary"])
+    assert len(screen.splitlines()) <= 24 < len(table.splitlines())
+    assert "The recorded mean wait is 7s; the model gives " in screen
     assert "slurm-advisor calibrate" in answer["summary"]
     for part in ("the trace's header", "by job width", "by job length", "wait less", "(in use)"):
         assert part in table
+
+
+@pytest.mark.parametrize("flags", ["", "--policy slurm --set PriorityWeightJobSize=100000"])
+def test_a_model_that_is_far_off_headlines_no_gain(replay, tmp_path, flags):
+    far = swf(busy(120))
+    unchecked = replay(swf(busy(120), wait_s=-1), flags)
+    answer = replay(far, flags)
+    assert answer["policies"] == unchecked["policies"]
+    assert "would have" in unchecked["summary"]
+    replay(far, f"{flags} -o page.html", as_json=False)
+    page = (tmp_path / "page.html").read_text().partition("The model")[0]
+    for text in (
+        answer["summary"],
+        replay(far, flags, as_json=False).partition("History")[0],
+        page,
+    ):
+        assert "No gain or loss is claimed" in text and "would have" not in text
+
+
+def test_a_calibrated_cluster_is_not_sent_to_calibrate(replay, tmp_path):
+    comments = {(): [f"{CALIBRATED} Edit it."]}
+    for name, said in (("own.toml", {}), ("fit.toml", comments)):
+        (tmp_path / name).write_text(cluster_toml(pool("", 8), said))
+        text = replay(swf(busy(120)), f"--policy slurm --details --cluster {name}", as_json=False)
+        assert ("calibrate" in text) == (not said)
+
+
+def test_the_first_screen_names_the_worst_off_user(replay):
+    text, flags = swf(busy(120), wait_s=-1), "--policy sjf --policy fcfs"
+    worst = replay(text, flags)["policies"]["fcfs"]["users"]["worst_off"][0]
+    assert f"Worst off is {worst['user']}, by " in replay(text, flags, as_json=False)
 
 
 @pytest.mark.parametrize(
@@ -100,6 +134,8 @@ def test_with_no_settings_the_order_nearer_the_record_leads(replay, tmp_path, si
     near = answer["recorded"]["nearness"][site]
     assert near["model"] == near["recorded"]
     assert f"Against {other}" in answer["summary"]
+    change = answer["policies"][answer["leading_policy"]]["changes"]["mean_wait_s"]["change"]
+    assert f" by {abs(change):.0%}, from " in answer["summary"]
     assert "calibrate" not in answer["summary"]
     causes = answer["recorded"]["mean_wait_s_by_cause"]
     assert sum(causes.values()) == pytest.approx(near["recorded"]["mean_wait_s"])
@@ -110,7 +146,7 @@ def test_with_no_settings_the_order_nearer_the_record_leads(replay, tmp_path, si
 def test_every_headline_has_the_record(replay, policies):
     answer = replay(swf(busy(40)), " ".join(f"--policy {name}" for name in policies.split()))
     model = span(answer["nearness"]["model"]["mean_wait_s"])
-    assert answer["summary"].startswith(f"The recorded mean wait is 7s; the model gives {model} ")
+    assert f"The recorded mean wait is 7s; the model gives {model} " in answer["summary"]
     assert list(answer["policies"]) == policies.split()
 
 
@@ -142,14 +178,33 @@ def test_a_what_if_is_shown_before_and_after(replay, tmp_path):
     assert before == old["policies"]["slurm"]
     assert after["mean_wait_s"] == new["policies"]["slurm"]["mean_wait_s"] < before["mean_wait_s"]
     assert answer["nearness"] == old["nearness"]
-    table = replay(text, flags + "old.conf --new-conf new.conf", as_json=False)
+    table = replay(text, flags + "old.conf --new-conf new.conf --details", as_json=False)
     for row in (r"PriorityWeightJobSize +0 +5", r"a +1 +3 +n\[1-3\] \(gains n\[2-3\]\)"):
         assert re.search(f"(?m)^{row}$", table)
     assert re.search("slurm before +slurm after", table)
 
 
+def test_with_no_recorded_waits_those_of_the_model_are_accounted_for(replay):
+    text = swf(busy(120), wait_s=-1)
+    answer = replay(text, "--policy slurm")
+    causes = answer["modelled"]["mean_wait_s_by_cause"]
+    assert sum(causes.values()) == pytest.approx(answer["policies"]["slurm"]["mean_wait_s"])
+    assert causes["unexplained"] < causes["held_for_larger_job"] < causes["no_room"]
+    assert "in the model under slurm" in replay(text, "--policy slurm --details", as_json=False)
+
+
+def test_the_models_waits_are_judged_on_the_nodes_that_it_chose(replay, tmp_path):
+    (tmp_path / "a.conf").write_text(
+        "SelectType=select/cons_tres\nNodeName=n[1-2] CPUs=4\nPartitionName=a Nodes=ALL\n"
+    )
+    rows = [f"{n}|u|1700000000|3600|60|{cpus}|1" for n, cpus in enumerate((3, 3, 2), 1)]
+    text = "\n".join(["JobID|User|Submit|ElapsedRaw|TimelimitRaw|NCPUS|NNodes", *rows, ""])
+    causes = replay(text, "--policy slurm --cluster a.conf")["modelled"]["mean_wait_s_by_cause"]
+    assert causes["no_room"] == pytest.approx(3600 / 3, abs=5)
+
+
 def test_a_loss_is_told_as_one(replay):
-    answer = replay(swf(busy(120)), "--policy easy --policy fcfs --runs 3")
+    answer = replay(swf(busy(120), wait_s=-1), "--policy easy --policy fcfs --runs 3")
     change = answer["policies"]["fcfs"]["changes"]["mean_wait_s"]
     assert change["low"] < change["change"] < change["high"]
     assert "fcfs would have raised" in answer["summary"]
@@ -245,6 +300,8 @@ def test_no_worker_outlives_the_command(tmp_path, ending):
     (tmp_path / "trace").write_text(swf(busy(3000)))
     argv = [*ADVISOR, "replay", tmp_path / "trace", "--runs", "500"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A shell's background jobs ignore Ctrl-C, and their children inherit that.
+    argv = ["env", "--default-signal=INT", *argv]
     with subprocess.Popen(argv, start_new_session=True, **pipes) as process:
         try:
             parent = psutil.Process(process.pid)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from slurm_advisor.formats.machines import pool
+from slurm_advisor.formats.history.machines import pool
 from slurm_advisor.model.cluster import Limits, Outage, Qos
 from slurm_advisor.model.history import History
 from slurm_advisor.replay.waiting_causes import waiting_causes
@@ -86,6 +86,20 @@ def test_a_job_is_held_only_if_it_would_delay_the_larger_one(limit_s, held_s):
     assert found["held_for_larger_job"] == held_s
 
 
+def test_the_largest_job_is_no_cause_while_its_own_limit_stops_it():
+    cluster = site(6, qos=[Qos("q", per_user=Limits(jobs=1))], enforces_limits=True)
+    runs = [ran(0, 0, 100, 3, qos="q"), ran(0, 100, 50, 6, qos="q"), ran(0, 200, 9, limit_s=500)]
+    assert "held_for_larger_job" not in seconds(cluster, *runs)
+    second = ran(0, 150, 50, 4, user="bob")
+    assert seconds(cluster, *runs, second)["held_for_larger_job"] == 100
+
+
+def test_an_outage_within_another_does_not_end_it():
+    outages = Outage(("n0",), 0, 150), Outage(("n0",), 20, 40), Outage(("n0",), 170, 180)
+    found = seconds(replace(site(4), outages=outages), ran(0, 200, 9))
+    assert found == {"outage": 160, "unexplained": 40}
+
+
 def test_long_waits_are_sampled_and_still_add_up():
     runs = ran(0, 0, 700_001, 4), ran(0, 1_000_003, 50)
     found = seconds(site(4), *runs)
@@ -96,3 +110,14 @@ def test_long_waits_are_sampled_and_still_add_up():
 def test_no_waiting_has_no_causes():
     runs = [ran(0, 0, 9), ran(0, 1, 9)]
     assert waiting_causes(History.of(runs), workload_for(site(4), runs)) is None
+
+
+@pytest.mark.parametrize("cpus", [30, 28])
+def test_a_job_on_unequal_nodes_lies_as_their_sizes_let_it(cpus):
+    runs = ran(0, 0, 500, cpus, "n[0-1]", nodes=2), ran(0, 500, 9, 3)
+    assert seconds(site(24, 6), *runs) == {"no_room": 500}
+
+
+def test_a_job_on_several_nodes_takes_what_its_neighbours_left():
+    runs = ran(10, 10, 490, 10, "n[0-1]", nodes=2), ran(0, 0, 200, 6), ran(10, 500, 9, 2)
+    assert seconds(site(8, 8), *runs) == {"no_room": 190, "unexplained": 300}

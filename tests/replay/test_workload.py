@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from slurm_advisor.formats.cluster_file import read_cluster
-from slurm_advisor.formats.infer_cluster import infer_cluster
-from slurm_advisor.formats.machines import pool
-from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.formats.cluster_file.reader import read_cluster
+from slurm_advisor.formats.history.infer_cluster import infer_cluster
+from slurm_advisor.formats.history.machines import pool
+from slurm_advisor.formats.history.trace import read_trace
 from slurm_advisor.model.cluster import (
     Association,
     Cluster,
@@ -149,7 +149,6 @@ def test_settings_that_the_model_leaves_out_are_listed_and_no_others(tmp_path):
         "PriorityNovelty=3",
         "GresTypes=fpga",
         "PreemptMode=GANG",
-        "PreemptMode=SUSPEND",
         "Licenses (matlab)",
         "OverSubscribe on (p)",
         "Nodes out of service (b)",

@@ -72,10 +72,17 @@ def test_no_reserve_lets_backfill_pass_a_job():
     assert starts(site(4, qos=[Qos("low", flags=("NoReserve",))]), *OVERTAKING) == [0, 910, 10]
 
 
-@pytest.mark.parametrize(("least_s", "span_s"), [(300, (10, 600)), (591, (700, 1600))])
-def test_time_min_cuts_a_job_to_the_gap(least_s, span_s):
+@pytest.mark.parametrize(
+    ("version", "least_s", "span_s"),
+    [
+        *((version, 300, (10, 310)) for version in ("", "24.11.7", "25.05.2")),
+        *((version, 300, (10, 600)) for version in ("25.05", "25.05.3", "25.05.10", "26.05.0")),
+        ("26.05.0", 591, (700, 1600)),
+    ],
+)
+def test_time_min_cuts_a_job_to_its_minimum_or_to_the_gap(version, least_s, span_s):
     jobs = *OVERTAKING[:2], job(2, 900, time_min_s=least_s)
-    state = under_slurm(workload_for(site(4), jobs))
+    state = under_slurm(workload_for(replace(site(4), slurm_version=version), jobs))
     assert (state.jobs["start_s"][2], state.facts["end_s"][2]) == span_s
     assert state.jobs["start_s"][1] == 600
 

@@ -166,6 +166,16 @@ def test_a_job_at_a_limit_waits_and_holds_up_nobody(rules, expected):
     assert starts(site(8, **rules), *jobs) == [0] * 4
 
 
+def test_max_jobs_per_account_of_a_qos_overrides_an_association_s_max_jobs():
+    cluster = site(
+        4,
+        qos=[Qos("q", per_account=Limits(jobs=2))],
+        associations=[Association("", "ann", max_jobs=1)],
+        enforces_limits=True,
+    )
+    assert starts(cluster, *[job(0, 100, qos="q")] * 3) == [0, 0, 100]
+
+
 def by_partition(*cpus, mode="requeue", **settings):
     names = tuple(f"n{index}" for index in range(len(cpus)))
     partitions = Partition("low", names, preempt_mode=mode), Partition("high", names, tier=2)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.formats.history.trace import read_trace
 from slurm_advisor.model.cluster import Outage
 from slurm_advisor.model.settings import Settings
+from slurm_advisor.replay.baselines.reference_schedulers import run_reference
 from slurm_advisor.replay.names import IN_ORDER, REFERENCE_SCHEDULERS
 from slurm_advisor.replay.policies import at_every_event, slurm_model
-from slurm_advisor.replay.reference_schedulers import run_reference
 from slurm_advisor.scheduler.workload import workload_of
 from tests.support.replays import array, check, random_case, under_slurm, workload_for
 
@@ -39,8 +39,10 @@ def test_no_policy_overfills_a_node_or_loses_a_job(name, cases):
         assert len(workload.jobs) == len(runs)
         state = replay(name, workload)
         check(workload, runs, state)
-        lanes = state.timeline.lanes
-        assert (lanes["end_step"] - lanes["first_step"] == 1).all(), "a booking was left behind"
+        resources = state.timeline.resources
+        assert (resources["end_interval"] - resources["first_interval"] == 1).all(), (
+            "a booking was left behind"
+        )
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -1,17 +1,17 @@
 """The kernel's plans, against a reference planner and a checker."""
 
+import math
 import random
 
 import numpy as np
 import pytest
 
 from slurm_advisor.advise.ordering.cost import Goal
-from slurm_advisor.advise.ordering.raccoon import search
-from slurm_advisor.advise.ordering.reorder import raccoon_for
+from slurm_advisor.advise.ordering.raccoon import Raccoon, search
 from slurm_advisor.advise.queue_tables import lay_out
 from slurm_advisor.model.history import History
 from slurm_advisor.model.ledger import Ledger
-from slurm_advisor.model.settings import OrderSettings, Settings
+from slurm_advisor.model.settings import Settings
 from slurm_advisor.scheduler.backfill_plan import replan
 from slurm_advisor.scheduler.forecast import forecast, make_forecaster
 from slurm_advisor.scheduler.tables import NEVER
@@ -38,26 +38,27 @@ class Kernel:
     def booked(self):
         plan = self.forecaster.plan
         return [
-            (self.jobs[job], start_s, self._shares(plan.shares[first:end]))
+            (self.jobs[job], start_s, self._allocations(plan.allocations[first:end]))
             for job, _, start_s, _, _, first, end in plan.slots[: plan.size[0]].tolist()
             if start_s < NEVER
         ]
 
-    def _shares(self, rows):
+    def _allocations(self, rows):
         nodes = [row for row in rows.tolist() if row[0] < len(self.names)]
-        return [(self.names[lane], *amounts[:3].tolist()) for lane, _, amounts in nodes]
+        return [(self.names[resource], *amounts[:3].tolist()) for resource, _, amounts in nodes]
 
 
-def even_only(seed, pending):
+def even_only(seed, pending, times=1):
     """A random queue, less the jobs that fit only if split unevenly, which the reference cannot."""
-    snapshot = random_snapshot(seed, pending)
+    snapshot = random_snapshot(seed, pending, times)
     jobs = [j for j in snapshot.jobs if j.allocation or Reference(snapshot).earliest(j)[0]]
     return type(snapshot)(NOW, snapshot.cluster, tuple(jobs))
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(124))
 def test_plans_are_sound_and_equal_the_reference_after_each_replan(seed):
-    snapshot, rng = even_only(seed, pending=14), random.Random(seed)
+    times = 1 if seed < 120 else 26  # with so many nodes the search goes by their index
+    snapshot, rng = even_only(seed, 14, times), random.Random(seed)
     kernel = Kernel(snapshot)
     order = list(range(len(kernel.jobs)))
     for _ in range(3):
@@ -81,13 +82,14 @@ def test_forecasts_are_sound(seed):
 
 def test_the_checker_sees_an_overfilled_node():
     snapshot = even_only(3, pending=14)
-    all_at_once = [(job, NOW, shares) for job, _, shares in Kernel(snapshot).plan(range(8))]
+    all_at_once = [
+        (job, NOW, allocations) for job, _, allocations in Kernel(snapshot).plan(range(8))
+    ]
     assert any("overfills" in fault for fault in faults(snapshot, all_at_once))
 
 
 def cost(job, start_s):
-    wait_s = start_s - job.eligible_s
-    return (1 + 10 * job.fair_share) * wait_s + wait_s**2 / (6 * HOUR)
+    return (1 + 10 * job.fair_share) * 4 * HOUR * (1 - math.exp((NOW - start_s) / (4 * HOUR)))
 
 
 def cheaper_order_exists(reference, jobs, bar, tried):
@@ -118,13 +120,9 @@ def test_the_search_finds_the_best_order_of_short_queues():
         kernel = Kernel(snapshot)
         kernel.rows["weight"], kernel.rows["barrier"] = 1 + 10 * kernel.rows["fair_share"], -1
         order, forecaster = np.arange(len(pending)), kernel.forecaster
-        budget, goal = (
-            raccoon_for(len(pending), OrderSettings().evaluations),
-            Goal(1 / (6 * HOUR), 0.0),
-        )
-        search(
-            forecaster.timeline, forecaster.plan, kernel.rows, (order, order), goal, budget, NOW, 0
-        )
+        budget, goal = Raccoon(8 * len(pending) ** 2, 3, 1, 8), Goal(NOW, 4.0 * HOUR, 0.0)
+        tables = forecaster.timeline, forecaster.plan, kernel.rows, np.ones_like(order)
+        search(*tables, order, goal, budget, NOW, 0)
         found = sum(cost(job, start_s) for job, start_s, _ in kernel.booked())
         assert cheaper_order_exists(Reference(snapshot), pending, found + 1, set())
         misses += cheaper_order_exists(Reference(snapshot), pending, found - 1e-3, set())

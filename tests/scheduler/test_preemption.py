@@ -2,7 +2,7 @@
 
 import pytest
 
-from slurm_advisor.model.cluster import Partition
+from slurm_advisor.model.cluster import Partition, Qos
 from tests.scheduler.test_model import by_partition, by_qos
 from tests.support.replays import job, site, starts, under_slurm, workload_for
 
@@ -51,3 +51,27 @@ def test_the_runs_of_a_preempted_job_are_one_job_that_dates_from_the_first(state
     assert workload.true_runs_s.tolist() == [1000]
     assert workload.recorded_waits_s.tolist() == [190]
     assert len(workload_for(by_partition(4, mode="off")[0], [lost, again]).jobs) == 2
+
+
+@pytest.mark.parametrize(
+    ("asked", "job_requeue", "end_s"),
+    [
+        ({"requeue": "no"}, True, 50),
+        ({}, False, 50),
+        ({"requeue": "yes"}, False, 1190),
+        ({"state": "PREEMPTED"}, True, 50),  # and the record has no further run of it
+    ],
+)
+def test_a_victim_that_cannot_be_requeued_is_killed(asked, job_requeue, end_s):
+    cluster, low, high = by_partition(4, job_requeue=job_requeue)
+    jobs = job(0, 1000, 4, **low, **asked), job(50, 100, 4, user="bob", **high)
+    assert under_slurm(workload_for(cluster, jobs)).facts["end_s"].tolist() == [end_s, 150]
+
+
+def test_a_qos_queues_ahead_of_its_victims_even_if_it_is_a_victim_itself():
+    qos = Qos("low"), Qos("mid", preempts=("low",)), Qos("top", preempts=("low", "mid"))
+    cluster = site(1, qos=qos, preempt_type="qos", preempt_mode="cancel")
+    jobs = job(0, 1000, qos="top"), job(1, 100, qos="low"), job(2, 100, qos="mid")
+    state = under_slurm(workload_for(cluster, jobs))
+    assert state.jobs["start_s"].tolist() == [0, 1100, 1000]
+    assert not state.facts["preemptions"].any()

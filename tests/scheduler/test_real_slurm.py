@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from slurm_advisor.formats.cluster_file import read_cluster
+from slurm_advisor.formats.cluster_file.reader import read_cluster
 from slurm_advisor.model.history import Run
 from slurm_advisor.replay.slurm_model import SlurmModel
 from slurm_advisor.scheduler.workload import workload_of

@@ -32,9 +32,21 @@ def test_a_drained_node_finishes_its_jobs_and_takes_no_more(policy):
     assert replayed(policy, cluster, job(0, 100), job(60, 10))[0] == [0, 700]
 
 
-def test_a_job_that_needs_a_drained_node_holds_up_nobody():
-    cluster = out(Outage(("n1",), 0, 500), cluster=site(4, 4, backfill=False))
-    assert starts(cluster, job(0, 100, 8, nodes=2), job(1, 100)) == [500, 1]
+@pytest.mark.parametrize("threshold", [0, 9999])
+def test_a_job_that_needs_more_nodes_than_are_up_closes_its_partition(threshold):
+    cluster = site(4, 4, backfill=False, bf_min_prio_reserve=threshold)
+    cluster = out(Outage(("n1",), 0, 500), cluster=cluster)
+    assert starts(cluster, job(0, 100, 8, nodes=2), job(1, 100)) == [500, 600]
+
+
+def test_backfill_passes_a_job_that_needs_more_nodes_than_are_up():
+    cluster = out(Outage(("n1",), 0, 500), cluster=site(4, 4))
+    assert starts(cluster, job(0, 100, 8, nodes=2), job(1, 100)) == [500, 10]
+
+
+def test_a_job_that_only_a_drained_node_suits_holds_up_nobody():
+    cluster = out(Outage(("n1",), 0, 500), cluster=site(4, 8, backfill=False))
+    assert starts(cluster, job(0, 100, 8), job(1, 100)) == [500, 1]
 
 
 def test_only_jobs_that_end_before_a_reservation_start_ahead_of_it():
@@ -108,6 +120,8 @@ def test_a_job_waits_for_its_parent_and_not_for_the_recorded_time(policy):
         ("afterok:7", 5000, 5000),  # something else held it
         ("afterok:7_0?afterok:7_1", 500, 500),
         ("afterok:8", 500, 500),
+        ("singleton,afternotok:8:7_0", 500, 100),
+        ("after:7_0", 500, 500),  # it waited for a start, not an end
     ],
 )
 def test_dependencies_on_an_array(dependency, freed_s, start_s):

@@ -9,7 +9,8 @@ from slurm_advisor.model.settings import OrderSettings, Settings
 from slurm_advisor.replay.slurm_model import SlurmModel
 from slurm_advisor.scheduler.shadow import SEEN, Shadow
 from slurm_advisor.scheduler.tables import NEVER
-from tests.support.replays import busy_runs, job, site, under_slurm, workload_for
+from tests.support.asking import SMALLEST_FIRST
+from tests.support.replays import busy_runs, hidden_chain, job, site, under_slurm, workload_for
 
 HOUR = 3600
 
@@ -26,7 +27,7 @@ def follow(workload, real_starts_s, step_s, guess=lambda jobs: jobs["limit_s"]):
         seen["eligible_s"], seen["ended"] = jobs["eligible_s"][shown], starts_s + runs_s <= now_s
         seen["start_s"] = np.where(starts_s <= now_s, starts_s, NEVER)
         seen["run_s"] = np.where(seen["ended"], runs_s, guess(jobs[shown]))
-        is_open[shown[shadow.advance(now_s, shown, seen, 100 * HOUR)]] = False
+        is_open[shown[shadow.revise(now_s, shown, seen, 100 * HOUR)]] = False
     return shadow
 
 
@@ -77,7 +78,7 @@ def test_an_overdue_job_starts_once_the_running_jobs_have_ended():
     assert 0 < wide_job_delay_s(1200) <= 1200 + 600 + 120
 
 
-def test_new_arrivals_of_better_fair_share_do_not_spoil_an_overdue_jobs_drain():
+def test_new_arrivals_of_better_fair_share_do_not_take_an_overdue_jobs_nodes():
     """Under Slurm, Bob's long job gets in before the stream begins. We let short ones go first."""
     runs = [job(0, 600, 4, user="bob"), job(1, 10 * HOUR, 3, user="bob")]
     runs += [job(2 + n, 300 + 400 * n, 2, user="bob") for n in range(2)]
@@ -89,6 +90,29 @@ def test_new_arrivals_of_better_fair_share_do_not_spoil_an_overdue_jobs_drain():
     assert 0 < delay_s <= 1200 + 1500 + 120
 
 
+def latest_pass_s(seed):
+    """Return how long after its start under Slurm alone any job is still passed."""
+    rng, bound_s = np.random.default_rng(seed), OrderSettings().max_extra_wait_s
+    count, filler_s = int(rng.integers(2, 14)), int(rng.choice([1800, 2 * HOUR, 5 * HOUR]))
+    nodes, fair_share = int(rng.integers(1, 3)), int(rng.choice([0, 10_000]))
+    runs = [run for _ in range(nodes) for run in hidden_chain(rng, bound_s, count, filler_s)]
+    cluster = site(*[4] * nodes, weight_age=1000, weight_fair_share=fair_share)
+    workload = workload_for(cluster, runs)
+    alone_s = under_slurm(workload).jobs["start_s"]
+    settings = Settings(order=OrderSettings(score=SMALLEST_FIRST))  # which leaves it to the bound
+    advised = SlurmModel(workload, cluster.scheduler, settings).run(lambda _: None)
+    advised_s = advised.jobs["start_s"]
+    passes = (advised_s < advised_s[:, None]) & (alone_s > alone_s[:, None])
+    passes &= advised_s < alone_s + bound_s  # jobs that are past the bound go in any order
+    return np.where(passes, advised_s - alone_s[:, None], 0).max()
+
+
+def test_no_job_is_passed_three_hours_after_its_bound_however_wrong_the_limits():
+    latest_s = np.array([latest_pass_s(seed) for seed in range(10)])
+    assert np.median(latest_s) > 12 * HOUR
+    assert latest_s.max() <= (24 + 3) * HOUR
+
+
 def test_a_long_queue_is_still_backfilled():
     runs = [job(0, 10 * HOUR, 3), job(1, HOUR, 4, user="bob"), job(2, 600, 1, user="cy")]
     runs += [job(3, 20 * HOUR, 4, user="di")] * 5000
@@ -97,6 +121,6 @@ def test_a_long_queue_is_still_backfilled():
     seen["eligible_s"], seen["run_s"] = workload.jobs["eligible_s"], workload.true_runs_s
     seen["start_s"] = NEVER
     shadow = Shadow(workload, workload.cluster.scheduler)
-    shadow.advance(HOUR, np.arange(len(runs)), seen, 100 * HOUR)
+    shadow.revise(HOUR, np.arange(len(runs)), seen, 100 * HOUR)
     assert shadow.starts_s[1] == NEVER
     assert shadow.starts_s[2] <= 302

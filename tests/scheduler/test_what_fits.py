@@ -15,7 +15,7 @@ from slurm_advisor.model.cluster import (
     Qos,
     Scheduler,
 )
-from slurm_advisor.model.job import JobState, NodeShare, Request
+from slurm_advisor.model.job import JobState, NodeAllocation, Request
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.replay.policies import slurm_model
@@ -28,9 +28,9 @@ MAIN = Partition("main", ("n1",))
 LIMITED = Scheduler(accounting=True, enforces_limits=True)
 
 
-def running(number, share, limit_s=600, **fields):
+def running(number, allocation, limit_s=600, **fields):
     job = waiting(number, limit_s=limit_s, **fields)
-    return replace(job, state=JobState.RUNNING, start_s=NOW, allocation=(share,))
+    return replace(job, state=JobState.RUNNING, start_s=NOW, allocation=(allocation,))
 
 
 def on_nodes(nodes, *jobs, **fields):
@@ -69,7 +69,10 @@ def test_a_job_is_planned_only_where_slurm_would_start_it(keys, flags, is_used):
 
 def test_a_limit_on_nodes_counts_each_node_once():
     qos = (Qos("", per_user=Limits(nodes=1)),)
-    jobs = [running(9, NodeShare("n2", 1)), *(waiting(number, cpus=1) for number in range(1, 6))]
+    jobs = [
+        running(9, NodeAllocation("n2", 1)),
+        *(waiting(number, cpus=1) for number in range(1, 6)),
+    ]
     found = waits(ask(on_nodes(NODES, *jobs, qos=qos)))
     assert found == {"1": 0, "2": 0, "3": 0, "4": 600, "5": HOUR}
 
@@ -96,12 +99,12 @@ def test_nested_limits_on_nodes_are_never_passed_and_stall_nobody(seed, policy):
     jobs, slots = state.jobs, state.booked.slots
     for at_s in jobs["start_s"]:
         held = {
-            (jobs["user"][index], lane)
+            (jobs["user"][index], resource)
             for index in ((jobs["start_s"] <= at_s) & (state.facts["end_s"] > at_s)).nonzero()[0]
-            for lane in state.booked.shares["lane"][
-                slots["first_share"][index] : slots["end_share"][index]
+            for resource in state.booked.allocations["resource"][
+                slots["first_allocation"][index] : slots["end_allocation"][index]
             ]
-            if lane < 5
+            if resource < 5
         }
         assert len({node for _, node in held}) <= 3
         assert all(sum(user == each for each, _ in held) <= 2 for user in range(3))
@@ -137,7 +140,7 @@ def gpu_node(gres, gpus, *types):
 
 def test_each_gpu_type_is_counted_apart():
     node = gpu_node("gpu:a100:2,gpu:1g.10gb:14", 16, "a100", "1g.10gb")
-    holder = running(9, NodeShare("n1", 1, gpus=1, gres=(("gpu:a100", 1),)))
+    holder = running(9, NodeAllocation("n1", 1, gpus=1, gres=(("gpu:a100", 1),)))
     jobs = (gpu_job(1, 8, "a100"), gpu_job(2, 8, "1g.10gb"), gpu_job(3, 2, "a100"))
     assert waits(ask(on_nodes(node, holder, *jobs))) == {"1": None, "2": 0, "3": 600}
 
@@ -153,7 +156,7 @@ def test_each_gpu_type_is_counted_apart():
 )
 def test_a_gpu_with_shards_in_use_is_not_free(held, free):
     holders = [
-        running(9 + at, NodeShare("n1", 1, 0, 0, counted_apart(gres), shared_gpus(gres)))
+        running(9 + at, NodeAllocation("n1", 1, 0, 0, counted_apart(gres), shared_gpus(gres)))
         for at, gres in enumerate(held)
     ]
     node = gpu_node("gpu:a100:2,shard:8", 2, "a100")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.formats.overrides import with_slurm_keys
+from slurm_advisor.formats.cluster_file.overrides import with_slurm_keys
 from slurm_advisor.model.cluster import Cluster, Limits, Node, Outage, Partition, Qos, Scheduler
 from slurm_advisor.model.history import History, Run
 from slurm_advisor.model.settings import Settings
@@ -83,6 +83,13 @@ def advised_site(seed, flaw=None, jobs=700, policy="advisor"):
     """`jobs` is of one month. With the policy `slurm`, the second has no advice either."""
     random = np.random.default_rng(seed)
     history, (site, known) = submissions(random, jobs), _true_and_known(flaw, random)
+    history, true_change = replayed(history, site, SINCE_S, policy)
+    return AdvisedSite(history, known, true_change)
+
+
+def replayed(jobs, site, since_s, policy="advisor"):
+    """Return the record of Slurm alone and then, from `since_s`, of `policy`; and its change."""
+    history = jobs.where(np.sort(workload_of(jobs, site, None).rows))
 
     def starts_s(name, since_s):
         workload, found_s = workload_of(history, site, since_s), np.zeros(len(history), np.int64)
@@ -90,10 +97,10 @@ def advised_site(seed, flaw=None, jobs=700, policy="advisor"):
         return found_s
 
     history.table["start_s"] = alone_s = starts_s("slurm", None)
-    later = alone_s >= SINCE_S
+    later = alone_s >= since_s
     if policy != "slurm":
-        history.table["start_s"] = np.where(later, starts_s(policy, SINCE_S), alone_s)
+        history.table["start_s"] = np.where(later, starts_s(policy, since_s), alone_s)
     recorded, alone = (
         (s - history["submit_s"])[later].sum() for s in (history["start_s"], alone_s)
     )
-    return AdvisedSite(history, known, recorded / alone - 1)
+    return history, recorded / alone - 1

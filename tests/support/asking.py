@@ -5,11 +5,14 @@ from dataclasses import replace
 from slurm_advisor.advise import advise
 from slurm_advisor.model.history import History
 from slurm_advisor.model.ledger import Ledger
+from slurm_advisor.model.score import SHIPPED, Terms
 from slurm_advisor.model.settings import OrderSettings, Settings
 from tests.support.queues import HOUR, NOW, waiting
 
 LONG = waiting(1, "ann", limit_s=10 * HOUR)
 SHORT = waiting(2, "bob", limit_s=600)
+# A score that knows nothing of owners and lateness.
+SMALLEST_FIRST = SHIPPED._replace(terms=Terms(-1.0, -1.0, *[0.0] * (len(Terms._fields) - 2)))
 
 
 def ask(snapshot, ledger=None, history=None, **order):

@@ -2,7 +2,7 @@
 
 from slurm_advisor.analysis.fairness.audit import Records, audit
 from slurm_advisor.analysis.fairness.jobs import Scope
-from slurm_advisor.cli.reports.findings import about_user
+from slurm_advisor.cli.reports.fairness.findings import about_user
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import History, Run
 from tests.support.histories import MONDAY_S

@@ -62,10 +62,10 @@ class Daemon:
 
         return Service(self.config, load_settings(self.config))
 
-    def start(self, env=None):
+    def start(self, env=None, until="ready"):
         with self.log_file.open("w") as log:
             self.process = subprocess.Popen([*DAEMON, "--config", self.config], stderr=log, env=env)
-        self.wait_for("ready", timeout_s=400)  # it may have to compile
+        self.wait_for(until, timeout_s=400)  # it may have to compile
         return self
 
     def wait_for(self, text, timeout_s=60):

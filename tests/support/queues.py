@@ -13,7 +13,7 @@ from slurm_advisor.model.cluster import (
     Reservation,
     Scheduler,
 )
-from slurm_advisor.model.job import Job, JobState, NodeShare, Request
+from slurm_advisor.model.job import Job, JobState, NodeAllocation, Request
 from slurm_advisor.model.snapshot import Snapshot
 from tests.support.reference_planner import Reference
 
@@ -41,20 +41,21 @@ def busy_node(*pending, **cluster_fields):
         waiting(999_999, "zed", limit_s=600),
         state=JobState.RUNNING,
         start_s=NOW,
-        allocation=(NodeShare("n1", 4),),
+        allocation=(NodeAllocation("n1", 4),),
     )
     return Snapshot(NOW, Cluster("test", **fields | cluster_fields), (running, *pending))
 
 
-def random_snapshot(seed, pending):
+def random_snapshot(seed, pending, times=1):
+    """The nodes, and the jobs that run, are `times` as many."""
     rng = random.Random(seed)
-    cluster = _random_cluster(rng)
+    cluster = _random_cluster(rng, times)
     running = []
-    for number in range(1000, 1000 + rng.randint(2, 10)):
+    for number in range(1000, 1000 + times * rng.randint(2, 10)):
         job = _random_job(rng, number)
         start_s, shares = Reference(Snapshot(NOW, cluster, tuple(running))).earliest(job)
         if start_s == NOW:
-            allocation = tuple(NodeShare(*share) for share in shares)
+            allocation = tuple(NodeAllocation(*share) for share in shares)
             started_s = NOW - rng.randrange(job.time_limit_s)
             job = replace(job, state=JobState.RUNNING, start_s=started_s, allocation=allocation)
             running.append(job)
@@ -62,7 +63,7 @@ def random_snapshot(seed, pending):
     return Snapshot(NOW, cluster, (*running, *jobs))
 
 
-def _random_cluster(rng):
+def _random_cluster(rng, times):
     nodes = tuple(
         Node(
             f"n{index}",
@@ -73,7 +74,7 @@ def _random_cluster(rng):
             weight=rng.choice([1, 1, 5]),
             usable=rng.random() > 0.05,
         )
-        for index in range(rng.randint(2, 5))
+        for index in range(times * rng.randint(2, 5))
     )
     names = tuple(node.name for node in nodes)
     start_s = NOW + rng.randint(-HOUR, 3 * HOUR)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from slurm_advisor.formats.overrides import with_slurm_keys
+from slurm_advisor.formats.cluster_file.overrides import with_slurm_keys
 from slurm_advisor.model.cluster import (
     Association,
     Cluster,

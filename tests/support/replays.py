@@ -38,6 +38,17 @@ def busy_runs(seed, count=70, *, from_s=0, users=("ann", "bob", "cy", "di")):
     return runs
 
 
+def hidden_chain(rng, bound_s, count, filler_s, cpus=4):
+    """Jobs with limits up to 10,000 times their runs, then a stream that we would rather run."""
+    runs = [job(0, filler_s, cpus, user="stream")]
+    for number in range(count):
+        run_s = int(rng.choice([10, 60, 900]))
+        limit_s = min(7 * 86_400, run_s * int(rng.choice([300, 10_000])))
+        runs.append(job(1 + number, run_s, cpus, limit_s=limit_s, user=f"v{number}"))
+    stream_s = range(filler_s // 2, 3 * bound_s + 2 * count * filler_s, filler_s - 5)
+    return runs + [job(at_s, filler_s, cpus, user="stream") for at_s in stream_s]
+
+
 def site(*cpus, partitions=None, qos=(), associations=(), **settings):
     """Nodes n0, n1... with these CPUs. The main scheduler reacts at once unless told otherwise."""
     nodes = tuple(Node(f"n{index}", count) for index, count in enumerate(cpus))
@@ -78,13 +89,13 @@ def check(workload, runs, state, *, limits=True, as_recorded=True):
         assert start_s >= run.eligible_s
         assert 0 < end_s - start_s <= run.limit_s
         assert not as_recorded or end_s - start_s == min(run.run_s, run.limit_s)
-        shares = state.booked.shares[slot["first_share"] : slot["end_share"]]
-        shares = shares[shares["lane"] < len(cluster.nodes)]
-        _check_grant(cluster, run, shares)
+        allocations = state.booked.allocations[slot["first_allocation"] : slot["end_allocation"]]
+        allocations = allocations[allocations["resource"] < len(cluster.nodes)]
+        _check_grant(cluster, run, allocations)
         held = [(("user", run.user), 1)]
         held += [
-            ((k, s["lane"]), s["amounts"][at])
-            for s in shares
+            ((k, s["resource"]), s["amounts"][at])
+            for s in allocations
             for at, k in enumerate(("cpus", "memory", "gpus"))
         ]
         events += [(start_s, amount, key) for key, amount in held]
@@ -95,15 +106,15 @@ def check(workload, runs, state, *, limits=True, as_recorded=True):
         assert used[key] <= capacities[key], f"{key} is overfilled at {at_s}"
 
 
-def _check_grant(cluster, run, shares):
-    nodes = [cluster.nodes[lane] for lane in shares["lane"]]
+def _check_grant(cluster, run, allocations):
+    nodes = [cluster.nodes[resource] for resource in allocations["resource"]]
     allowed = [each.nodes for each in cluster.partitions if run.partition in ("", each.name)]
     assert any({node.name for node in nodes} <= set(names) for names in allowed)
-    assert shares["amounts"][:, CPUS].sum() >= run.cpus
-    assert shares["amounts"][:, GPUS].sum() >= run.gpus
-    assert shares["amounts"][:, MEMORY].sum() >= run.memory_mib
+    assert allocations["amounts"][:, CPUS].sum() >= run.cpus
+    assert allocations["amounts"][:, GPUS].sum() >= run.gpus
+    assert allocations["amounts"][:, MEMORY].sum() >= run.memory_mib
     if run.exclusive:
-        assert shares["amounts"][:, CPUS].tolist() == [node.cpus for node in nodes]
+        assert allocations["amounts"][:, CPUS].tolist() == [node.cpus for node in nodes]
 
 
 MAX_USER_JOBS = 4

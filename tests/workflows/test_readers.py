@@ -1,9 +1,10 @@
-"""The four formats of a workflow, and the hosts file."""
+"""The formats of a workflow, and the hosts file."""
 
 import gzip
 import json
 
 import pytest
+import yaml
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.workflow.files import read_workflow
@@ -21,13 +22,29 @@ DAX_3 = """<adag version="3.6">
 <job id="b"><metadata key="runtime">2</metadata><uses name="f" link="input"/></job>
 <child ref="b"><parent ref="a"/></child></adag>"""
 WF_13 = """{"workflow": {"jobs": [
-{"name": "a", "id": "ID1", "runtime": 1, "files": [{"name": "f", "link": "output", "size": 5}]},
+{"name": "a", "id": "ID1", "runtime": 1, "files": [{"name": "f", "link": "output",
+"size": 5000}]},
 {"name": "b", "runtime": 2, "parents": ["ID1"], "files": [{"name": "f", "link": "input"}]}]}}"""
-WF_14 = WF_13.replace("jobs", "tasks").replace('"size": 5', '"sizeInBytes": 5000')
+WF_14 = WF_13.replace("jobs", "tasks").replace('"size"', '"sizeInBytes"')
 WF_15 = """{"workflow": {"specification": {"files": [{"id": "f", "sizeInBytes": 5000}], "tasks": [
 {"id": "a", "children": ["b"], "outputFiles": ["f"]}, {"id": "b", "inputFiles": ["f"]}]},
 "execution": {"tasks": [{"id": "b", "runtimeInSeconds": 2}, {"id": "a", "runtimeInSeconds": 1}]}}}
 """
+PEGASUS_5 = """x-pegasus: {apiLang: python}
+pegasus: '5.0'
+jobs:
+- {type: job, id: b, name: p, metadata: {runtime: 2}, uses: [{lfn: f, type: input}]}
+- type: job
+  id: a
+  name: q
+  profiles:
+    pegasus: {runtime: '1'}
+  uses:
+  - {lfn: f, type: output, metadata: {size: 5000}}
+jobDependencies:
+- {id: a, children: [b]}
+"""
+PEGASUS_JSON = json.dumps(yaml.safe_load(PEGASUS_5))
 OWN = "[tasks.b]\nneeds = 'a'\nrun_time = '0:02'\n[tasks.a]\nrun_time = 1\noutput = 5000\n"
 HEADER = "task_name,instance_num,job_name,task_type,status,start_time,end_time,plan_cpu,plan_mem\n"
 ROWS = """R2_1,1,j_1,1,Terminated,10,14,250,0.5
@@ -46,7 +63,7 @@ def saved(tmp_path):
     return save
 
 
-@pytest.mark.parametrize("text", [DAX_2, DAX_3, WF_13, WF_14, WF_15, OWN])
+@pytest.mark.parametrize("text", [DAX_2, DAX_3, WF_13, WF_14, WF_15, PEGASUS_5, PEGASUS_JSON, OWN])
 @pytest.mark.parametrize(
     "packed", [str, lambda t: gzip.compress(t.encode()), lambda t: f"\r\n{t}".encode("utf-16")]
 )
@@ -54,6 +71,94 @@ def test_every_format_gives_the_same_graph(saved, text, packed):
     workflow = read_workflow(saved(packed(text)))
     assert [(task.id, task.run_s) for task in workflow.tasks()] == [("a", 1), ("b", 2)]
     assert list(workflow.edges()) == [("a", "b", 5000)]
+
+
+def needs(workflow):
+    return {t.id: (t.run_s, t.cpus, t.gpus, t.memory_mib, t.disk_mib) for t in workflow.tasks()}
+
+
+def test_what_a_job_of_a_dax_needs(saved):
+    text = """<adag version="3.6">
+<executable name="fold"><profile namespace="pegasus" key="cores">12</profile></executable>
+<job id="a" runtime="5" cores="24" memory="300"/>
+<job id="b"><profile namespace="pegasus" key="runtime">6</profile>
+  <profile namespace="pegasus" key="cores"> 48 </profile>
+  <profile namespace="pegasus" key="memory">9000</profile>
+  <profile namespace="pegasus" key="gpus">2</profile>
+  <profile namespace="pegasus" key="diskspace">70</profile></job>
+<job id="c" name="fold" runtime="7"><profile namespace="env" key="memory">lots</profile></job>
+<job id="d" runtime="8"><profile namespace="condor" key="request_memory">2 GB</profile>
+  <profile namespace="condor" key="request_cpus">ifThenElse(x, 1, 2)</profile></job></adag>"""
+    workflow = read_workflow(saved(text))
+    assert needs(workflow) == {
+        "a": (5, 24, 0, 300, 0),
+        "b": (6, 48, 2, 9000, 70),
+        "c": (7, 12, 0, 0, 0),
+        "d": (8, 1, 0, 2048, 0),
+    }
+    assert "expressions in condor.request_cpus are left out" in workflow.warnings[0]
+
+
+def test_what_a_job_of_pegasus_5_needs(saved):
+    text = """pegasus: "5.0.4"
+profiles: {pegasus: {memory: 64}}
+replicaCatalog:
+  replicas: [{lfn: seed, pfns: [], metadata: {size: 700}}]
+transformationCatalog:
+  transformations:
+  - name: fold
+    profiles: {pegasus: {cores: 12}}
+    sites: [{name: here, profiles: {condor: {request_gpus: 1}}}]
+jobs:
+- &first
+  id: 010
+  name: cut
+  profiles: {pegasus: {runtime: 5, cores: 3, memory: 2 GB}}
+  uses: [{lfn: seed, type: input}, {lfn: part, type: output, size: 40}]
+- {<<: *first, id: "no", name: fold, uses: [{lfn: part, type: input}]}
+- {id: sub, type: pegasusWorkflow, file: inner.yml, profiles: {pegasus: {runtime: 9}}, uses: }
+jobDependencies: [{id: 010, children: [no, sub]}]
+"""
+    workflow = read_workflow(saved(text))
+    assert needs(workflow) == {
+        "010": (5, 3, 0, 2048, 0),
+        "no": (5, 12, 1, 2048, 0),
+        "sub": (9, 1, 0, 64, 0),
+    }
+    assert list(workflow.edges()) == [("010", "no", 40), ("010", "sub", 0)]
+    assert next(workflow.tasks()).io_bytes == 740
+
+
+@pytest.mark.parametrize(("system", "io_bytes"), [("Pegasus", 30), ("Makeflow", 30_000)])
+def test_old_wfformat_has_the_units_of_its_own_migration(saved, system, io_bytes):
+    task = {"name": "a", "runtime": 1, "bytesRead": 10, "bytesWritten": 20, "memory": 2**20}
+    text = json.dumps({"wms": {"name": system}, "workflow": {"tasks": [task]}})
+    (read,) = read_workflow(saved(text)).tasks()
+    assert (read.io_bytes, read.memory_mib) == (io_bytes, 1000)
+
+
+def test_a_montage_run_is_the_same_in_three_versions(saved, shared_data):
+    path = shared_data / "workflows/wfformat/montage-chameleon-2mass-01d-001.json.gz"
+    body = json.loads(gzip.decompress(path.read_bytes()))["workflow"]
+    sizes = {file["id"]: file["sizeInBytes"] for file in body["specification"]["files"]}
+    runs = {run["id"]: run["runtimeInSeconds"] for run in body["execution"]["tasks"]}
+    for run_key, size_key in (("runtime", "size"), ("runtimeInSeconds", "sizeInBytes")):
+        tasks = [
+            {
+                "name": task["id"],
+                "parents": task["parents"],
+                run_key: runs[task["id"]],
+                "files": [
+                    {"name": file, "link": link, size_key: sizes[file]}
+                    for link in ("input", "output")
+                    for file in task[f"{link}Files"]
+                ],
+            }
+            for task in body["specification"]["tasks"]
+        ]
+        older = read_workflow(saved(json.dumps({"workflow": {"tasks": tasks}})))
+        assert sorted(older.edges()) == sorted(read_workflow(path).edges())
+        assert {task.id: task.run_s for task in older.tasks()} == runs
 
 
 def test_our_format_in_full(saved):
@@ -124,6 +229,20 @@ def test_a_batch_keeps_equal_names_apart(saved):
         (DAX_2[:-3], "not valid XML.*line 5"),
         (DAX_2.replace('id="b"', 'id="a"'), "two tasks are named 'a'"),
         (DAX_2.replace('"2"', '"soon"'), "task 'b': run time: should be a number"),
+        (PEGASUS_5.replace("[b]", "[b"), "line 13: not valid YAML"),
+        (PEGASUS_5.replace("[b]", "b"), r"jobDependencies\[0\].children: should be a list"),
+        (PEGASUS_5.replace("id: b, ", ""), r"jobs\[0\].id: is missing"),
+        (PEGASUS_5.replace("runtime: 2", "memory: lots"), "task 'b': memory: should be a size"),
+        ("pegasus: '5.0'\nsites: []", "no key 'jobs'"),
+        pytest.param("jobs: " + "[" * 100_000, "not valid YAML", id="deep"),
+        pytest.param(
+            f"x: &j {{id: a, uses: [&u {{lfn: f}}{', *u' * 500}]}}\n".replace(
+                "lfn: f", ", ".join(["lfn: f", *(f"k{n}: v" for n in range(500))])
+            )
+            + f"jobs: [{'*j, ' * 500}]",
+            "aliases repeat",
+            id="aliases",
+        ),
         ("<html/>", "no DAX"),
         ('{"hosts": []}', "not WfFormat"),
         (WF_15.replace('["b"]', "7"), "task 'a': children: should be a list"),

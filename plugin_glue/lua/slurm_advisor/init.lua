@@ -6,10 +6,12 @@
 local FOLDER = debug.getinfo(1, "S").source:match("^@(.*)/") or "."
 local NO_VAL = 4294967294
 local INVALID_FEATURE = 2029 -- Slurm's code, which its Lua table does not name
+local STATES = 256 -- of a job's state, below its flags; 0 is pending
 local DEFAULTS = {
     trusted_feature = "trusted",
     sensitive_accounts = {},
     sensitive_qos = {},
+    lending_qos = {},
     feeds = "/run/slurm-advisor-feeds",
 }
 
@@ -68,6 +70,7 @@ end
 return function(given_config)
     local config = with_defaults(given_config or {})
     local accounts, qos_names = set_of(config.sensitive_accounts), set_of(config.sensitive_qos)
+    local lending = set_of(config.lending_qos)
     local constraint = part("constraint")
     local trust = part("trust", constraint, config.trusted_feature)
     local hints = part("hints", constraint, config.feeds, log_once)
@@ -129,6 +132,14 @@ return function(given_config)
         return "the rule that confines it is out of order; tell your administrator"
     end
 
+    -- A loan is for the job as it was. Ending it within the edit leaves no moment to start in.
+    local function end_loan(change, job)
+        local own = (job.qos or ""):match("^(.+)_loan$")
+        if lending[own] and job.job_state % STATES == 0 and (change.qos or job.qos) == job.qos then
+            change.qos = own
+        end
+    end
+
     local advisor = {}
 
     function advisor.submit(request, partitions)
@@ -145,6 +156,7 @@ return function(given_config)
     end
 
     function advisor.modify(change, job)
+        end_loan(change, job)
         local refusal = refusal_by(at_modify, change, job)
         if not refusal then return slurm.SUCCESS end
         slurm.log_info("slurm-advisor: refused an update of sensitive job %.0f: %s", job.job_id, refusal)

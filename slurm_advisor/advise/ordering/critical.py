@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slurm_advisor.advise.ordering.decision import Decision
 from slurm_advisor.advise.ordering.factors import ceilings_of, factors_for, order_under
 from slurm_advisor.advise.ordering.paths import TOGETHER_S, Graphs, critical_paths
-from slurm_advisor.advise.ordering.reorder import RECIPE, Decision, outcome_under
 from slurm_advisor.advise.prediction.interface import Predictor
 from slurm_advisor.compiled import Flags, Ints
 from slurm_advisor.model.settings import OrderSettings
-from slurm_advisor.scheduler.forecast import make_forecaster
 from slurm_advisor.scheduler.tables import NEVER, Queue
 
 _OWNERS_A_ROUND = 16  # each costs a forecast
@@ -19,7 +18,7 @@ _OWNERS_A_ROUND = 16  # each costs a forecast
 
 class Lifts(NamedTuple):
     decision: Decision
-    searched: Ints  # by `decision.jobs`: the factors without these lifts
+    searched: Ints  # by rank: the factors without these lifts
     paths_s: Mapping[int, int]  # of the jobs that moved, by rank
 
 
@@ -30,18 +29,17 @@ def lift_critical(
     decision: Decision,
     settings: OrderSettings,
 ) -> Lifts:
-    unchanged = Lifts(decision, decision.advised.factors, {})
+    unchanged = Lifts(decision, decision.notes["factor"].copy(), {})
     if graphs is None or not settings.critical_jobs:
         return unchanged
     predictor.predict(graphs.dependents, queue.now_s, False)
-    searched = np.zeros(len(queue.pending), np.int64)
-    searched[decision.ranks] = decision.advised.factors
+    searched = unchanged.searched
     line = _Line(queue, graphs, decision, settings, searched)
     moved = [rank for owner in line.owners() for rank in line.serve(owner)]
     if not moved:
         return unchanged
-    final = line.decision(line.factors)
-    return Lifts(final, searched[final.ranks], {rank: int(line.paths_s[rank]) for rank in moved})
+    final = decision.with_factors(line.factors, searched)
+    return Lifts(final, searched, {rank: int(line.paths_s[rank]) for rank in moved})
 
 
 class _Line:
@@ -50,13 +48,13 @@ class _Line:
     def __init__(
         self, queue: Queue, graphs: Graphs, search: Decision, settings: OrderSettings, factors: Ints
     ) -> None:
-        self._queue, self._graphs, self._search, self._settings = queue, graphs, search, settings
+        self._graphs, self._search, self._settings = graphs, search, settings
         self._jobs, self._machine = queue.pending, queue.machine
         self.factors, self._order = factors, order_under(self._jobs, factors)
         self.paths_s, critical = critical_paths(graphs, self._jobs)
         self._critical = critical & self._jobs["movable"]
         self._yields = ~critical & self._jobs["movable"]
-        self._rivals_by_options: dict[tuple[int, int], Flags] = {}
+        self._rivals_by_candidate_partitions: dict[tuple[int, int], Flags] = {}
 
     def owners(self) -> list[int]:
         """List those with a critical job behind one that is not. Standing lifts come first."""
@@ -90,19 +88,6 @@ class _Line:
         self.factors, self._order = factors, order_under(self._jobs, factors)
         return moved
 
-    def decision(self, factors: Ints) -> Decision:
-        """Forecast Slurm's own order and these factors, over the jobs that either concerns."""
-        search, queue = self._search, self._queue
-        ranks = np.union1d(search.ranks, np.flatnonzero(factors))
-        jobs = self._jobs.take(ranks)
-        forecaster = make_forecaster(queue, jobs)
-        own = search.own
-        if len(ranks) > len(search.ranks):
-            own = outcome_under(forecaster, queue, jobs, np.zeros_like(ranks), RECIPE.goal)
-        jobs["due_s"] = np.minimum(jobs["due_s"], own.starts_s)
-        advised = outcome_under(forecaster, queue, jobs, factors[ranks], RECIPE.goal)
-        return Decision(ranks, jobs, own, advised, search.weight)
-
     def _target(self, job: int, ahead: Ints, own: Flags) -> int:
         """Return the place of the first job that it may displace, or its own."""
         jobs, rivals = self._jobs, self._rivals(job)[ahead]
@@ -123,9 +108,9 @@ class _Line:
         It would have had such a job's rank, had it been submitted with no dependency. One that is
         harder to start does not count: it could be kept waiting just to gather age.
         """
-        jobs, options = self._jobs, self._machine.options
-        nodes = (options["end_member"] - options["first_member"]).take(
-            jobs["first_option"], mode="clip"
+        jobs, candidate_partitions = self._jobs, self._machine.candidate_partitions
+        nodes = (candidate_partitions["end_member"] - candidate_partitions["first_member"]).take(
+            jobs["first_candidate"], mode="clip"
         )
         fits = np.equal if self._graphs.by_size else np.less_equal
         lenders: Flags = (
@@ -139,19 +124,24 @@ class _Line:
 
         Factors come in steps, so jobs just ahead may need one too, to keep their places.
         """
-        options, overlap, previous_factor = (
-            self._machine.options,
+        candidate_partitions, overlap, previous_factor = (
+            self._machine.candidate_partitions,
             self._machine.overlap,
             self._graphs.previous_factor,
         )
         jobs = self._jobs.take(np.arange(len(order)))
         jobs["factor"] = np.where(previous_factor > 0, previous_factor, self.factors)
-        factors = factors_for(jobs, order, np.where(jobs["movable"], NEVER, 0), options, overlap)
+        factors = factors_for(
+            jobs, order, np.where(jobs["movable"], NEVER, 0), candidate_partitions, overlap, 0
+        )
         if np.count_nonzero(factors) > self._settings.max_boosted_jobs:
             return None
         changed = np.flatnonzero(factors != self.factors)
         most, gap = self._settings.max_site_factor, float(self._settings.max_fair_share_gap)
-        if (factors[changed] > ceilings_of(jobs[changed], jobs, options, overlap, most, gap)).any():
+        if (
+            factors[changed]
+            > ceilings_of(jobs[changed], jobs, candidate_partitions, overlap, most, gap)
+        ).any():
             return None
         wanted, found = order.argsort(), order_under(jobs, factors).argsort()
         for job in changed.tolist():
@@ -161,22 +151,18 @@ class _Line:
 
     def _helps(self, factors: Ints, moved: list[int]) -> bool:
         """Say whether the moved jobs start sooner in the forecast."""
-        ranks = np.union1d(self._search.ranks, np.flatnonzero(factors | self.factors))
-        jobs, places = self._jobs.take(ranks), np.isin(ranks, moved)
-        forecaster = make_forecaster(self._queue, jobs)
-        before, after = (
-            outcome_under(forecaster, self._queue, jobs, each[ranks], RECIPE.goal).starts_s
-            for each in (self.factors, factors)
-        )
+        both = self._search.with_factors(factors, self.factors)
+        before, after = (both.under(each[both.ranks]).starts_s for each in (self.factors, factors))
+        places = np.isin(both.ranks, moved)
         return bool((before - after)[places].sum(dtype=float) > 0)
 
     def _rivals(self, job: int) -> Flags:
         """Mark the jobs with a partition that shares nodes with one of this job's."""
-        firsts, ends = self._jobs["first_option"], self._jobs["end_option"]
+        firsts, ends = self._jobs["first_candidate"], self._jobs["end_candidate"]
         span = firsts[job], ends[job]
-        if span not in self._rivals_by_options:
-            partitions = self._machine.options["partition"]
+        if span not in self._rivals_by_candidate_partitions:
+            partitions = self._machine.candidate_partitions["partition"]
             shared = self._machine.overlap[partitions[slice(*span)]].any(axis=0)
             so_far = np.concatenate(([0], shared[partitions].cumsum()))
-            self._rivals_by_options[span] = so_far[ends] > so_far[firsts]
-        return self._rivals_by_options[span]
+            self._rivals_by_candidate_partitions[span] = so_far[ends] > so_far[firsts]
+        return self._rivals_by_candidate_partitions[span]

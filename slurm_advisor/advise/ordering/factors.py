@@ -6,13 +6,20 @@ from slurm_advisor.advise.ordering.precedence import compete, headroom
 from slurm_advisor.compiled import Flags, Ints, Table, inner, kernel, variable
 from slurm_advisor.model.marks import FACTOR_RESIDUE, FACTOR_STEP
 from slurm_advisor.scheduler.sorting import filled, ranking, rows_of
+from slurm_advisor.scheduler.tables import NEVER
 
+_KEPT_SLACKS = 64
 _LARGEST_PRIORITY = 2**32 - 16  # the values above mean other things to Slurm
 
 
 @kernel
 def ceilings_of(
-    jobs: Table, pending: Table, options: Table, overlap: Flags, most: int, most_gap: float
+    jobs: Table,
+    pending: Table,
+    candidate_partitions: Table,
+    overlap: Flags,
+    most: int,
+    most_gap: float,
 ) -> Ints:
     """Return the largest factor that each of these jobs may get, given the whole queue."""
     raised, count = np.empty(len(pending), np.int64), 0
@@ -22,39 +29,59 @@ def ceilings_of(
     guards, ceilings = rows_of(pending, raised[:count]), np.empty(len(jobs), np.int64)
     for rank in range(len(jobs)):
         job = jobs[rank]
-        room = headroom(job, guards, options, overlap, most_gap) if job.movable else 0
+        room = headroom(job, guards, candidate_partitions, overlap, most_gap) if job.movable else 0
         ceilings[rank] = min(room, most, _LARGEST_PRIORITY - job.priority)
     return ceilings
 
 
 @kernel
-def factors_for(jobs: Table, order: Ints, ceilings: Ints, options: Table, overlap: Flags) -> Ints:
-    """Work up from the tail, lifting each job just above those that compete for its nodes."""
+def factors_for(
+    jobs: Table,
+    order: Ints,
+    ceilings: Ints,
+    candidate_partitions: Table,
+    overlap: Flags,
+    slack: int,
+) -> Ints:
+    """Work up from the tail, lifting each job above those that compete for its nodes.
+
+    It goes just above an unlifted job, and up to `slack` above one that is lifted.
+    """
     factors = filled(len(jobs), variable(0))
     tops = filled(len(overlap), variable(-1))  # the highest job so far on each partition's nodes
     for position in range(len(order) - 1, -1, -1):
         rank = order[position]
-        job, need = jobs[rank], jobs[rank].least_factor
-        own_options = options[job.first_option : job.end_option]
-        for option in own_options:
-            below = tops[option.partition]
+        job, need, gap = jobs[rank], jobs[rank].least_factor, 0
+        own_candidate_partitions = candidate_partitions[job.first_candidate : job.end_candidate]
+        for candidate in own_candidate_partitions:
+            below = tops[candidate.partition]
             if below >= 0 and jobs[below].tier == job.tier:
+                other = jobs[below]
                 # Slurm breaks a tie by age and id, so count on one only where it holds today.
-                tie_holds = rank < below and factors[below] == 0
-                need = max(
-                    need, jobs[below].priority + factors[below] - job.priority + 1 - tie_holds
-                )
+                tie_holds = rank < below and (not factors[below] or other.priority == job.priority)
+                need = max(need, other.priority + factors[below] - job.priority + 1 - tie_holds)
+                if factors[below] and not (other.user == job.user and other.score == job.score):
+                    gap = slack
         if need > 0:
             above = jobs[order[position - 1]]
-            in_place = position == 0 or job.priority + job.factor < above.priority + above.factor
-            # A write saved is worth more than a smaller value.
-            need = max(need, job.factor) if in_place else need
+            under_above = above.priority + above.factor - 1 - job.priority
+            if not position or above.group != job.group or under_above < need:
+                under_above = NEVER
+            spare = max(0, ceilings[rank] - need) // (position + 1)
+            # A write saved is worth more than a smaller value, but values must not climb for ever.
+            most_kept = need + (min(spare, _KEPT_SLACKS * slack) if slack else spare)
+            if need <= job.factor <= min(under_above, most_kept):
+                need = job.factor
+            else:
+                need += min(gap, spare, (under_above - need) // 2)
             most = ceilings[rank] - (ceilings[rank] - FACTOR_RESIDUE) % FACTOR_STEP
             factors[rank] = max(0, min(need + (FACTOR_RESIDUE - need) % FACTOR_STEP, most))
-        for option in own_options:
+            if need > most and not _passes_any(jobs, factors, rank, candidate_partitions, overlap):
+                factors[rank] = 0
+        for candidate in own_candidate_partitions:
             for partition in range(len(tops)):
                 top = tops[partition]
-                if overlap[option.partition, partition] and (
+                if overlap[candidate.partition, partition] and (
                     top < 0 or _leads(jobs, factors, rank, top)
                 ):
                     tops[partition] = rank
@@ -71,15 +98,28 @@ def _leads(jobs: Table, factors: Ints, rank: int, other: int) -> bool:
 
 
 @inner
+def _passes_any(
+    jobs: Table, factors: Ints, rank: int, candidate_partitions: Table, overlap: Flags
+) -> bool:
+    """Say whether its factor outweighs the own priority of some rival that is ahead of it."""
+    job = jobs[rank]
+    for other in jobs[:rank]:
+        is_passed = other.tier == job.tier and other.priority < job.priority + factors[rank]
+        if is_passed and compete(job, other, candidate_partitions, overlap):
+            return True
+    return False
+
+
+@inner
 def are_allowed(
     jobs: Table,
     factors: Ints,
     ceilings: Ints,
-    options: Table,
+    candidate_partitions: Table,
     overlap: Flags,
     most: int,
 ) -> bool:
-    """Say whether these factors lift some job, but none too high or past a shielded rival."""
+    """Say whether these factors lift no job too high, or past a shielded or overdue rival."""
     lifted = 0
     for rank in range(len(jobs)):
         if factors[rank] == 0:
@@ -88,21 +128,9 @@ def are_allowed(
         if factors[rank] > ceilings[rank] or lifted > most:
             return False
         for ahead in range(rank):
-            passes = jobs[ahead].shielded and _leads(jobs, factors, rank, ahead)
-            if passes and compete(jobs[rank], jobs[ahead], options, overlap):
-                return False
-    return lifted > 0
-
-
-@inner
-def keep_the_front(jobs: Table, factors: Ints, least: Ints, options: Table, overlap: Flags) -> bool:
-    """Say whether every overdue job leads all the rivals that it leads under the `least`."""
-    for rank in range(len(jobs)):
-        if factors[rank] < min(least[rank], jobs[rank].least_factor):
-            return False
-        for other in range(len(jobs) if jobs[rank].overdue_by_s else 0):
-            passes = _leads(jobs, factors, other, rank) and _leads(jobs, least, rank, other)
-            if passes and compete(jobs[rank], jobs[other], options, overlap):
+            is_overdue = jobs[ahead].overdue_by_s and not jobs[rank].overdue_by_s
+            passes = (jobs[ahead].shielded or is_overdue) and _leads(jobs, factors, rank, ahead)
+            if passes and compete(jobs[rank], jobs[ahead], candidate_partitions, overlap):
                 return False
     return True
 

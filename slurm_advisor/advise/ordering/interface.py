@@ -2,17 +2,20 @@
 
 import numpy as np
 
-from slurm_advisor.advise.ordering.reorder import RECIPE, Decision, bounds_of, reorder
+from slurm_advisor.advise.ordering.bounds import bounds_of
+from slurm_advisor.advise.ordering.decision import Decision
+from slurm_advisor.advise.ordering.entries import NOTE
+from slurm_advisor.advise.ordering.reorder import reorder
 from slurm_advisor.compiled import Floats, Table
 from slurm_advisor.model.methods import ORDERINGS, method_class
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.scheduler.tables import Queue
 
-_SEARCH = np.zeros(0)
+_BY_SCORE = np.zeros(0)
 
 
 class Ordering:
-    """Write `keys`. As advice, its order still has to keep every rule and to pass selection.
+    """Write `keys`. As advice, its order still has to keep every rule, and to shorten the plan.
 
     As a policy of a replay it owns the queue of EASY backfill, which is how papers run them.
     """
@@ -31,13 +34,20 @@ class Ordering:
         given = queue.pending, queue.now_s, settings.seed
         keys = self.backfill_keys(*given).astype(float)
         keys[self.keys(*given).argmin()] = -np.inf
-        places = (keys.argsort(kind="stable").argsort() + 1).astype(np.float64)
-        return reorder(queue, bounds_of(settings.order), RECIPE, places, settings.seed)
+        places = keys.argsort(kind="stable").argsort() / len(keys)
+        return _decided(queue, settings, places)
 
 
 class RoaCons(Ordering):
     def decide(self, queue: Queue, settings: Settings) -> Decision:
-        return reorder(queue, bounds_of(settings.order), RECIPE, _SEARCH, settings.seed)
+        return _decided(queue, settings, _BY_SCORE)
+
+
+def _decided(queue: Queue, settings: Settings, places: Floats) -> Decision:
+    notes, bounds = np.zeros(len(queue.pending), NOTE), bounds_of(settings.order)
+    bounds = bounds._replace(evaluations=0) if len(places) else bounds
+    reorder(queue, notes, bounds, settings.order.score, places, settings.seed)
+    return Decision(queue, notes)
 
 
 def make_ordering(name: str) -> Ordering:

@@ -6,7 +6,7 @@ from slurm_advisor.scheduler.tables import NEVER
 
 
 @kernel
-def set_barriers(jobs: Table, options: Table, overlap: Flags, most_gap: float) -> None:
+def set_barriers(jobs: Table, candidate_partitions: Table, overlap: Flags, most_gap: float) -> None:
     """Give each job the last rank ahead of it that it may not pass, or -1.
 
     That is a job of a higher tier, or one that competes for its nodes and is of a higher QOS rank,
@@ -23,26 +23,28 @@ def set_barriers(jobs: Table, options: Table, overlap: Flags, most_gap: float) -
         if rank and jobs[rank - 1].tier > job.tier:
             higher_tier = rank - 1
         job.barrier = higher_tier if job.movable else rank - 1
-        for option in range(job.first_option, job.end_option):
-            first = options[option].partition * levels
+        for candidate in range(job.first_candidate, job.end_candidate):
+            first = candidate_partitions[candidate].partition * levels
             job.barrier = max(job.barrier, last_blocker[first + job.qos_rank])
         best_share = max(best_share, job.fair_share)
         if best_share - job.fair_share > most_gap:
-            job.barrier = _last_far_ahead(jobs, rank, options, overlap, most_gap)
+            job.barrier = _last_far_ahead(jobs, rank, candidate_partitions, overlap, most_gap)
         blocks_below = levels if job.guarded or job.shielded else job.qos_rank
-        for option in range(job.first_option, job.end_option if blocks_below else 0):
+        for candidate in range(job.first_candidate, job.end_candidate if blocks_below else 0):
             for partition in range(len(overlap)):
-                if overlap[options[option].partition, partition]:
+                if overlap[candidate_partitions[candidate].partition, partition]:
                     for qos_rank in range(blocks_below):
                         last_blocker[partition * levels + qos_rank] = rank
 
 
 @inner
-def _last_far_ahead(jobs: Table, rank: int, options: Table, overlap: Flags, most_gap: float) -> int:
+def _last_far_ahead(
+    jobs: Table, rank: int, candidate_partitions: Table, overlap: Flags, most_gap: float
+) -> int:
     job = jobs[rank]
     for ahead in range(rank - 1, job.barrier, -1):
         if _is_far_ahead(jobs[ahead], job, most_gap) and compete(
-            job, jobs[ahead], options, overlap
+            job, jobs[ahead], candidate_partitions, overlap
         ):
             return ahead
     return int(job.barrier)
@@ -54,10 +56,12 @@ def _is_far_ahead(other: Row, job: Row, most_gap: float) -> bool:
 
 
 @inner
-def compete(job: Row, other: Row, options: Table, overlap: Flags) -> bool:
-    for ours in range(job.first_option, job.end_option):
-        for theirs in range(other.first_option, other.end_option):
-            if overlap[options[ours].partition, options[theirs].partition]:
+def compete(job: Row, other: Row, candidate_partitions: Table, overlap: Flags) -> bool:
+    for ours in range(job.first_candidate, job.end_candidate):
+        for theirs in range(other.first_candidate, other.end_candidate):
+            if overlap[
+                candidate_partitions[ours].partition, candidate_partitions[theirs].partition
+            ]:
                 return True
     return False
 
@@ -102,7 +106,9 @@ def move(order: Ints, source: int, target: int) -> None:
 
 
 @inner
-def headroom(job: Row, guards: Table, options: Table, overlap: Flags, most_gap: float) -> int:
+def headroom(
+    job: Row, guards: Table, candidate_partitions: Table, overlap: Flags, most_gap: float
+) -> int:
     """Return the largest factor that keeps `job` below all above it that it may not pass.
 
     Unlike a barrier this looks at every partition, where a job's priority may differ.
@@ -112,9 +118,11 @@ def headroom(job: Row, guards: Table, options: Table, overlap: Flags, most_gap: 
         outranks = guard.qos_rank > job.qos_rank
         if not (outranks or guard.guarded or _is_far_ahead(guard, job, most_gap)):
             continue
-        least_lead = 0 if outranks or guard.rank < job.rank else 1
-        for theirs in options[guard.first_option : guard.end_option]:
-            for ours in options[job.first_option : job.end_option]:
+        # Ranks tell who wins a tie only if the two are level in their best partitions too.
+        is_level = guard.tier == job.tier and guard.priority == job.priority
+        least_lead = 1 if is_level and guard.rank > job.rank and not outranks else 0
+        for theirs in candidate_partitions[guard.first_candidate : guard.end_candidate]:
+            for ours in candidate_partitions[job.first_candidate : job.end_candidate]:
                 lead = guard.priority + theirs.priority_offset - job.priority - ours.priority_offset
                 competes = ours.tier == theirs.tier and overlap[ours.partition, theirs.partition]
                 if competes and lead >= least_lead and guard.rank != job.rank:

@@ -38,29 +38,26 @@ def search(
     timeline: Timeline,
     plan: BackfillPlan,
     jobs: Table,
-    starts: tuple[Ints, Ints],
+    copies: Ints,
+    fixed: Ints,
     goal: Goal,
     raccoon: Raccoon,
     now_s: int,
     seed: int,
 ) -> Ints:
-    """Return the cheapest legal order found from the better of two, and leave its plan booked."""
-    count, floors = len(starts[0]), np.empty(len(jobs))
+    """Return the cheapest legal order found from the `fixed` one, and leave its plan booked.
+
+    An order names only the first row of each entry, whose `copies` follow each other in `jobs`.
+    """
+    count, floors, rows = len(fixed), np.empty(len(jobs)), np.empty(len(jobs), np.int64)
     best, here = np.empty(count, np.int64), np.empty(count, np.int64)
     leader, candidate = np.empty(count, np.int64), np.empty(count, np.int64)
-    copy_order(starts[0], best)
-    copy_order(starts[1], here)
+    copy_order(fixed, best)
+    copy_order(fixed, here)
     np.random.seed(seed)
-    _set_floors(timeline, plan, jobs, best, floors, goal, now_s)
-    legalize(jobs, best)
-    legalize(jobs, here)
-    best_cost = _excess_cost(timeline, plan, jobs, best, floors, goal, now_s, np.inf)
-    cost = _excess_cost(timeline, plan, jobs, here, floors, goal, now_s, best_cost + 2 * _ROUNDING)
-    if cost <= best_cost + _ROUNDING:
-        copy_order(here, best)
-    else:
-        copy_order(best, here)
-    best_cost = cost = min(cost, best_cost)
+    _set_floors(timeline, plan, jobs, copies, fixed, floors, goal, now_s)
+    spell_out(fixed, copies, rows)
+    best_cost = cost = _excess_cost(timeline, plan, jobs, rows, floors, goal, now_s, np.inf)
     population = raccoon.reachable + raccoon.visible
     left, stalled = raccoon.evaluations, 0
     while left > 0 and best_cost > _ROUNDING:
@@ -73,7 +70,8 @@ def search(
             copy_order(here, candidate)
             _wander(candidate, _distance(member < raccoon.reachable, migrating))
             legalize(jobs, candidate)
-            found = _excess_cost(timeline, plan, jobs, candidate, floors, goal, now_s, cost)
+            spell_out(candidate, copies, rows)
+            found = _excess_cost(timeline, plan, jobs, rows, floors, goal, now_s, cost)
             if found < cost - _ROUNDING:
                 cost, stalled = found, 0
                 copy_order(candidate, leader)
@@ -82,8 +80,18 @@ def search(
         if cost < best_cost - _ROUNDING:
             best_cost = cost
             copy_order(here, best)
-    replan(timeline, plan, jobs, best, now_s)
+    spell_out(best, copies, rows)
+    replan(timeline, plan, jobs, rows, now_s)
     return best
+
+
+@leaf
+def spell_out(order: Ints, copies: Ints, rows: Ints) -> None:
+    """Turn an order of entries into one of their rows."""
+    count = 0
+    for first in order:
+        for row in range(first, first + copies[first]):
+            rows[count], count = row, count + 1
 
 
 @inner
@@ -120,6 +128,7 @@ def _set_floors(
     timeline: Timeline,
     plan: BackfillPlan,
     jobs: Table,
+    copies: Ints,
     order: Ints,
     floors: Floats,
     goal: Goal,
@@ -130,7 +139,8 @@ def _set_floors(
     for index in order:
         job = jobs[index]
         start_s, _, _ = find_start(timeline, job, now_s, variable(NEVER - 1), job.run_s)
-        floors[index] = job_cost(job, start_s, goal)
+        for row in range(index, index + copies[index]):
+            floors[row] = job_cost(jobs[row], start_s, goal)
 
 
 @inner

@@ -1,260 +1,178 @@
-"""ROA-CONS as an advisor: search for an order, express it as factors, and put it to selection."""
-
-from typing import NamedTuple
+"""One round of ordering: score the queue, plan each group, and express that as site factors."""
 
 import numpy as np
 
-from slurm_advisor.advise.ordering.cost import Goal, total_cost
-from slurm_advisor.advise.ordering.factors import (
-    are_allowed,
-    ceilings_of,
-    factors_for,
-    keep_the_front,
-    order_under,
-)
-from slurm_advisor.advise.ordering.precedence import legalize, set_barriers
-from slurm_advisor.advise.ordering.raccoon import Raccoon, search
-from slurm_advisor.advise.ordering.selection import Measures, measure, selection_weight
-from slurm_advisor.advise.ordering.window import (
-    Weighing,
-    choose_window,
-    find_floods,
-    find_likes,
-    set_groups,
-    weigh,
-)
-from slurm_advisor.compiled import Floats, Ints, Table, inner, kernel, leaf, variable
-from slurm_advisor.model.settings import OrderSettings
-from slurm_advisor.scheduler.forecast import Forecaster, forecast, make_forecaster
-from slurm_advisor.scheduler.sorting import filled, ranking, rows_of
+from slurm_advisor.advise.ordering.bounds import Bounds
+from slurm_advisor.advise.ordering.entries import find_entries
+from slurm_advisor.advise.ordering.group_plan import plan_window
+from slurm_advisor.advise.ordering.groups import set_groups
+from slurm_advisor.advise.ordering.lifts import set_factors
+from slurm_advisor.advise.ordering.precedence import set_barriers
+from slurm_advisor.advise.ordering.scarcity import measure_entries
+from slurm_advisor.advise.ordering.score import score_jobs
+from slurm_advisor.advise.ordering.window import Window, choose_window, most_rows, weigh
+from slurm_advisor.compiled import Floats, Ints, Table, inner, kernel, variable
+from slurm_advisor.model.score import ScoreWeights
+from slurm_advisor.scheduler.backfill_plan import BackfillPlan, book_earliest, make_plan, unbook
+from slurm_advisor.scheduler.fit import find_start
+from slurm_advisor.scheduler.forecast import timeline_of
+from slurm_advisor.scheduler.sorting import filled, ranking
 from slurm_advisor.scheduler.tables import NEVER, Queue
+from slurm_advisor.scheduler.timeline import Timeline
 
-
-class Recipe(NamedTuple):
-    """Constants of the method, the same for every site."""
-
-    goal: Goal = Goal(wait_curve=1 / 129_600, late_curve=1 / 3600)
-    weighing: Weighing = Weighing()
-    least_gain: float = 0.0005  # of the cost still to come, to replace advice that stands
-    fairness_floor: float = 1.0  # for each user; see `selection_weight`
-
-
-RECIPE = Recipe()
-_SHORT_WINDOW = 7
-
-
-class Bounds(NamedTuple):
-    """`OrderSettings`, as a kernel can take them."""
-
-    boosted_jobs: int
-    delay_s: int
-    window_jobs: int
-    user_jobs: int
-    forecast_jobs: int
-    evaluations: int
-    site_factor: int
-    fair_share_gap: float
-
-
-def bounds_of(settings: OrderSettings) -> Bounds:
-    return Bounds(
-        settings.max_boosted_jobs,
-        settings.max_delay_s,
-        min(settings.window_jobs, max(1, settings.max_boosted_jobs)),
-        settings.user_jobs,
-        settings.forecast_jobs,
-        settings.evaluations,
-        settings.max_site_factor,
-        float(settings.max_fair_share_gap),
-    )
-
-
-class OrderForecast(NamedTuple):
-    """One way to run the queue. Its arrays go by `Decision.jobs`."""
-
-    factors: Ints
-    order: Ints
-    starts_s: Ints
-    measures: Measures
-    cost: float
-
-
-class Decision(NamedTuple):
-    ranks: Ints  # of the planned jobs, in Queue.pending
-    jobs: Table  # their rows, with `due_s` brought up to date
-    own: OrderForecast  # Slurm's order
-    advised: OrderForecast  # `own` again where nothing better passed
-    weight: float  # by which it passed
+_MOST_SCORE = 400.0  # so that it never outweighs a barrier
 
 
 @kernel
-def reorder(queue: Queue, bounds: Bounds, recipe: Recipe, places: Floats, seed: int) -> Decision:
-    """Choose site factors for a queue that has a job pending and run times predicted.
+def reorder(
+    queue: Queue, notes: Table, bounds: Bounds, weights: ScoreWeights, places: Floats, seed: int
+) -> None:
+    """Fill in the zeroed `notes` of a queue that has a job pending and run times predicted.
 
-    `places` propose an order, from 1. With none, the Raccoon search finds one.
+    `places`, from 0 to 1, give an order to take in place of the score's and the search's.
     """
-    now_s, options, overlap = queue.now_s, queue.machine.options, queue.machine.overlap
-    keys = weigh(queue, recipe.weighing, recipe.goal, bounds.delay_s)
-    keys = places if len(places) else keys
-    set_barriers(queue.pending, options, overlap, bounds.fair_share_gap)
-    groups = set_groups(queue.pending, options, overlap)
-    like_size = len(keys) if len(places) else recipe.weighing.like_jobs
-    ranks, jobs, windows = _survey(queue.pending, keys, len(queue.users), groups, like_size, bounds)
-    forecaster = make_forecaster(queue, jobs)
-    own = outcome_under(forecaster, queue, jobs, filled(len(jobs), variable(0)), recipe.goal)
-    in_force = np.empty(len(jobs), np.int64)
-    for index in range(len(jobs)):
-        jobs[index].due_s = min(jobs[index].due_s, own.starts_s[index])
-        in_force[index] = jobs[index].factor
-
-    wanted = np.empty(len(jobs))
-    wanted[:] = NEVER
-    ceilings = ceilings_of(
-        jobs, queue.pending, options, overlap, bounds.site_factor, bounds.fair_share_gap
-    )
-    # Bringing the overdue jobs to the front is not put to selection. All else has to beat that.
-    least, base = factors_for(jobs, _order_by(jobs, wanted), ceilings, options, overlap), own
-    if are_allowed(jobs, least, ceilings, options, overlap, bounds.boosted_jobs):
-        base = outcome_under(forecaster, queue, jobs, least, recipe.goal)
-    floods = find_floods(queue.pending, keys, groups, like_size)
+    pending, machine = queue.pending, queue.machine
+    _mark_overdue(queue, bounds.delay_s)
+    firsts = find_entries(pending, notes)
+    measure_entries(queue, firsts, notes)
+    score_jobs(queue, notes, weights.terms)
+    set_barriers(pending, machine.candidate_partitions, machine.overlap, bounds.fair_share_gap)
+    groups = set_groups(pending, machine.candidate_partitions, machine.overlap)
+    by_merit, by_rank = _in_groups(pending, firsts, places)
+    allowed = _lifts_a_group(pending, groups, bounds.boosted_jobs)
+    size = min(bounds.window_jobs, allowed)
+    slots = min(len(pending), allowed + most_rows(size, bounds.user_jobs))
+    timeline = timeline_of(queue, pending, slots, weights.planning.running_caution)
+    plan, lifts = make_plan(timeline, pending, slots), filled(len(queue.users), variable(0))
+    first = 0
     for group in range(groups):
-        starts, plan = (
-            (_of_group(jobs, windows[0], group), _of_group(jobs, windows[1], group)),
-            forecaster.plan,
-        )
-        if len(places):
-            for place in range(len(starts[0])):
-                wanted[starts[0][place]] = place
-            continue
-        raccoon = raccoon_for(len(starts[0]), bounds.evaluations)
-        search(forecaster.timeline, plan, jobs, starts, recipe.goal, raccoon, now_s, seed)
-        # With those that start now on top, Slurm starts them even where their limits forbid it.
+        end = first
+        while end < len(firsts) and pending[by_rank[end]].group == group:
+            end += 1
+        entries = by_merit[first:end]
+        window = choose_window(pending, notes, entries, by_rank[first:end], lifts, size, bounds)
+        weigh(window.jobs, notes, weights.planning.sharpness, not len(places))
+        order, stands = plan_window(queue, timeline, plan, window, weights.planning, bounds, seed)
+        left = _note_order(window, order, notes, lifts, allowed, bounds.user_jobs)
         for slot in plan.slots[: plan.size[0]]:
-            job, flood, factor = jobs[slot.job], floods[group], recipe.weighing.flood
-            # The plan holds only the head of a flood, so it misses what a long job costs the rest.
-            outlasts = flood >= 0 and job.run_s > factor * queue.pending[flood].run_s
-            if not (outlasts and keys[job.rank] > factor * keys[flood]):
-                wanted[slot.job] = slot.start_s
-    found = factors_for(jobs, _order_by(jobs, wanted), ceilings, options, overlap)
+            notes[window.jobs[slot.job].rank].fits_now = slot.start_s == queue.now_s
+        is_crowded = _drop_overdue(pending, notes, entries)
+        if not is_crowded:
+            _fill_gaps(queue, timeline, plan, notes, entries, lifts, left, bounds.user_jobs)
+        for rank in entries:
+            notes[rank].stands, lifts[pending[rank].user] = stands and not is_crowded, 0
+        unbook(timeline, plan, variable(0))
+        first = end
+    set_factors(queue, notes, groups, bounds)
 
-    advised, passed_by, bar = base, 0.0, base.cost
-    still_to_come = base.cost - total_cost(jobs, filled(len(jobs), now_s), recipe.goal)
-    floor = recipe.fairness_floor * _active_users(queue.users)
-    # Advice that stands goes first, and gives way only to a clearly better one.
-    for factors in (in_force, found):
-        is_allowed = are_allowed(jobs, factors, ceilings, options, overlap, bounds.boosted_jobs)
-        if is_allowed and keep_the_front(jobs, factors, base.factors, options, overlap):
-            outcome = outcome_under(forecaster, queue, jobs, factors, recipe.goal)
-            weight = selection_weight(base.measures, outcome.measures, floor)
-            if outcome.cost < bar and weight > 0:
-                advised, passed_by = outcome, weight
-                bar = outcome.cost - recipe.least_gain * still_to_come
-        if _are_equal(in_force, found):
-            break
-    return Decision(ranks, jobs, own, advised, passed_by)
+
+@inner
+def _mark_overdue(queue: Queue, max_delay_s: int) -> None:
+    now_s = queue.now_s
+    for rank in range(len(queue.pending)):
+        job = queue.pending[rank]
+        overdue_s = job.overdue_s or NEVER
+        job.rank, job.overdue_by_s = rank, max(0, now_s + 1 - overdue_s) * job.movable
+        # One that we may not bring to the front is at least not passed.
+        job.shielded = overdue_s <= now_s and not job.movable
+        job.shielded |= max(job.due_s, job.eligible_s + max_delay_s) <= now_s
 
 
 @kernel
-def _survey(
-    pending: Table, keys: Floats, users: int, groups: int, like_size: int, bounds: Bounds
-) -> tuple[Ints, Table, tuple[Ints, Ints]]:
-    """Return the ranks and rows of the jobs to forecast, and the search's two starting orders.
+def _lifts_a_group(pending: Table, groups: int, most: int) -> int:
+    """Share them out evenly, but what a small group cannot use goes to the others."""
+    sizes = np.zeros(groups)
+    for job in pending:
+        sizes[job.group] += 1
+    left = groups
+    for group in ranking(sizes):
+        if left > 1 and sizes[group] * left <= most:
+            most, left = most - int(sizes[group]), left - 1
+    return max(1, most // left)
 
-    A job outside the window keeps its `like` only if it is to follow that one.
+
+@kernel
+def _in_groups(pending: Table, firsts: Ints, places: Floats) -> tuple[Ints, Ints]:
+    """Sort the entries by group, and within each once by merit and once as Slurm does."""
+    merits, groups = np.empty(len(firsts)), np.empty(len(firsts))
+    for at in range(len(firsts)):
+        job = pending[firsts[at]]
+        score = -places[job.rank] if len(places) else max(-_MOST_SCORE, min(job.score, _MOST_SCORE))
+        merit = -2000.0 - job.overdue_by_s if job.overdue_by_s else 1000 * job.barrier - score
+        merits[at], groups[at] = job.group * 2.0**32 + merit, job.group
+    by_merit, by_rank = ranking(merits), ranking(groups)
+    for at in range(len(firsts)):
+        by_merit[at], by_rank[at] = firsts[by_merit[at]], firsts[by_rank[at]]
+    return by_merit, by_rank
+
+
+@kernel
+def _note_order(
+    window: Window, order: Ints, notes: Table, lifts: Ints, left: int, user_jobs: int
+) -> int:
+    """Give places, and grant lifts to the booked copies, then to one more of each entry in turn.
+
+    Return how many of the lifts are `left`. A quarter is kept for jobs that fill gaps.
     """
-    find_likes(pending, users)
-    size = max(1, min(bounds.window_jobs, bounds.boosted_jobs // groups))
-    chosen = choose_window(pending, keys, users, groups, size, bounds.user_jobs, like_size)
-    ranks, planned_up_to = np.empty(len(pending), np.int64), np.empty(len(pending), np.int64)
-    window, window_keys = np.empty(size * groups, np.int64), np.empty(size * groups)
-    planned = searched = 0
-    ahead, room = filled(groups, variable(0)), bounds.boosted_jobs - chosen.sum()
-    for rank in range(len(pending)):
-        job = pending[rank]
-        is_near = ahead[job.group] < bounds.forecast_jobs
-        # A run from the head of the queue needs no lifts, so it may be longer than a user's part.
-        is_head = is_near and job.likes == ahead[job.group]
-        follows = job.like >= 0 and chosen[job.like] and (is_head or job.likes < bounds.user_jobs)
-        job.like = planned_up_to[job.like] if follows and room > 0 and not chosen[rank] else -1
-        if chosen[rank]:
-            window[searched], window_keys[searched] = planned, keys[rank]
-            searched += 1
-        elif job.like >= 0:
-            chosen[rank], room = 1, room - 1
-        if chosen[rank] or job.factor or is_near:
-            ranks[planned] = rank
-            planned += 1
-        planned_up_to[rank], ahead[job.group] = planned - 1, ahead[job.group] + 1
-    jobs = rows_of(pending, ranks[:planned])
-    for job in jobs:
-        job.barrier = planned_up_to[job.barrier] if job.barrier >= 0 else -1
-    by_merit = ranking(window_keys[:searched])
-    for position in range(searched):
-        by_merit[position] = window[by_merit[position]]
-    return ranks[:planned], jobs, (by_merit, window[:searched])
-
-
-@kernel
-def _of_group(jobs: Table, order: Ints, group: int) -> Ints:
-    found, count = np.empty(len(order), np.int64), 0
-    for index in order:
-        found[count] = index
-        count += jobs[index].group == group
-    return found[:count]
-
-
-@leaf
-def raccoon_for(window: int, evaluations: int) -> Raccoon:
-    """Up to seven jobs are cheap to plan, so they get what it takes to find their best order."""
-    budget = evaluations
-    if window <= _SHORT_WINDOW and evaluations:
-        orders = 1
-        for count in range(2, window + 1):
-            orders *= count
-        budget = min(max(evaluations, 8 * window * window), 2 * orders - 2)
-    return Raccoon(budget, variable(3), variable(1), variable(8))
+    end, kept = len(order), left // 4
+    while end and window.rivals[order[end - 1]]:
+        end -= 1
+    for row in order:
+        left -= window.copies[row] * (1 - window.rivals[row])
+    nexts = filled(end, variable(-1))
+    for position in range(end):
+        row = order[position]
+        job, copies = window.jobs[row], window.copies[row]
+        if window.rivals[row] and job.movable:
+            if copies > min(left, user_jobs - lifts[job.user]):
+                continue
+            left, lifts[job.user] = left - copies, lifts[job.user] + copies
+        notes[job.rank].place = position + 1
+        for copy in window.jobs[row : row + copies]:
+            notes[copy.rank].granted, nexts[position] = True, notes[copy.rank].next_copy
+    before = NEVER
+    while left != before:
+        before = left
+        for position in range(end):
+            rank, user = nexts[position], window.jobs[order[position]].user
+            if rank >= 0 and left > kept and lifts[user] < user_jobs:
+                notes[rank].granted, nexts[position] = True, notes[rank].next_copy
+                left, lifts[user] = left - 1, lifts[user] + 1
+    return left
 
 
 @inner
-def _are_equal(some: Ints, others: Ints) -> bool:
-    differences = 0
-    for index in range(len(some)):
-        differences += some[index] != others[index]
-    return differences == 0
-
-
-@kernel
-def _order_by(jobs: Table, wanted: Floats) -> Ints:
-    """Order all `jobs` by these keys, as far as the rules allow. Ties spare factors."""
-    for index in range(len(jobs)):
-        if jobs[index].like >= 0:
-            wanted[index] = wanted[jobs[index].like]
-    order = ranking(wanted)
-    legalize(jobs, order)
-    return order
-
-
-@kernel
-def outcome_under(
-    forecaster: Forecaster, queue: Queue, jobs: Table, factors: Ints, goal: Goal
-) -> OrderForecast:
-    order = order_under(jobs, factors)
-    _swap_factors(jobs, factors)
-    starts_s = forecast(forecaster, jobs, order, queue.rules, queue.now_s)
-    _swap_factors(jobs, factors)
-    measures = measure(jobs, starts_s, queue.users, np.empty((len(queue.users), 2)))
-    return OrderForecast(factors, order, starts_s, measures, total_cost(jobs, starts_s, goal))
+def _drop_overdue(pending: Table, notes: Table, entries: Ints) -> bool:
+    """Leave to a later round the overdue jobs that got no lift, and say whether there are any."""
+    found = False
+    for first in entries:
+        rank = first if pending[first].overdue_by_s else -1
+        while rank >= 0:
+            if not notes[rank].granted:
+                pending[rank].overdue_by_s, found = 0, True
+            rank = notes[rank].next_copy
+    return found
 
 
 @inner
-def _swap_factors(jobs: Table, factors: Ints) -> None:
-    for index in range(len(jobs)):
-        jobs[index].factor, factors[index] = factors[index], jobs[index].factor
-
-
-@inner
-def _active_users(users: Table) -> int:
-    count = 1
-    for user in users:
-        count += user.used_cpu_s > 0
-    return count
+def _fill_gaps(
+    queue: Queue,
+    timeline: Timeline,
+    plan: BackfillPlan,
+    notes: Table,
+    entries: Ints,
+    lifts: Ints,
+    left: int,
+    user_jobs: int,
+) -> None:
+    """Mark up to `left` jobs outside the window that can start now and delay none in it."""
+    pending, now_s = queue.pending, queue.now_s
+    for first in entries[: queue.rules.depth]:
+        job, note = pending[first], notes[first]
+        rank = first if job.movable and note.room >= 1 and not note.booked else -1
+        while rank >= 0 and left > 0 and lifts[job.user] < user_jobs:
+            if find_start(timeline, pending[rank], now_s, now_s, job.run_s)[0] > now_s:
+                break
+            book_earliest(timeline, plan, pending, rank, now_s)
+            notes[rank].fits_now, rank = True, notes[rank].next_copy
+            left, lifts[job.user] = left - 1, lifts[job.user] + 1

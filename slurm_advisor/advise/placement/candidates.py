@@ -138,10 +138,16 @@ def _allocations(
 ) -> Table:
     index, now_s = {n.name: at for at, n in enumerate(snapshot.cluster.nodes)}, snapshot.taken_s
     edges = [
-        (job.job_id, index[share.node], now_s - 1, ends_s.get(job.job_id, NEVER), share.cpus)
+        (
+            job.job_id,
+            index[allocation.node],
+            now_s - 1,
+            ends_s.get(job.job_id, NEVER),
+            allocation.cpus,
+        )
         for job in snapshot.jobs
-        for share in job.allocation
-        if share.node in index
+        for allocation in job.allocation
+        if allocation.node in index
     ]
     edges += [
         (each.job_id, node, each.start_s, each.start_s + each.run_s, each.cpus)

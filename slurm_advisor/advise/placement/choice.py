@@ -44,7 +44,7 @@ class Prospects(NamedTuple):
 
     allowed: Flags  # job, node: it has room, and no guard forbids it; always true of the pick
     room: Floats  # job, node, resource: free throughout the run
-    held: Floats  # job, node: the share of the CPUs that is held when the job starts
+    allocated: Floats  # job, node: the share of the CPUs that is allocated when the job starts
     jobs: Floats  # job, node: how many run there when it starts
     load: Floats  # job, node, class: shares of the node's capacity, as a mean over the run
     company: Floats  # job, node, class: the memberships of the jobs there, summed, likewise
@@ -84,7 +84,7 @@ class NodeView(NamedTuple):
     idle_watts: Floats
     full_watts: Floats
     room: Floats
-    held: Floats
+    allocated: Floats
     jobs: Floats
     load: Floats
     company: Floats
@@ -126,7 +126,7 @@ class Chooser:
 def _view(choice: NodeChoice, match: Ints, at: int) -> NodeView:
     jobs, nodes = choice.jobs, choice.nodes
     allowed, *found = (column[at].copy() for column in choice.prospects)
-    room, held, count, load, company, busy_s = found
+    room, allocated, count, load, company, busy_s = found
     if len(match) > 1:
         # Later jobs keep their room at Slurm's picks, so that each can still start.
         others = np.flatnonzero(np.arange(len(match)) != at)
@@ -138,7 +138,7 @@ def _view(choice: NodeChoice, match: Ints, at: int) -> NodeView:
         left_s = (jobs.start_s[:at] + jobs.run_s[:at] - jobs.start_s[at]).clip(0)
         overlap = np.minimum(1, left_s / jobs.run_s[at])[:, None]
         shares = jobs.needs[:at, 0] / nodes.capacity[there, 0]
-        np.add.at(held, there, shares)
+        np.add.at(allocated, there, shares)
         np.add.at(count, there, 1)
         np.add.at(load, there, overlap * shares[:, None] * classes)
         np.add.at(company, there, overlap * classes)

@@ -129,25 +129,25 @@ class _Search:
         ]
         self._busy = {index.get(share.node) for job in snapshot.jobs for share in job.allocation}
         self._awaited = wide_jobs_wait(snapshot, {imminent.job_id for imminent in imminent_starts})
-        self._promised = np.zeros((len(cluster.nodes), 3), np.int64)
+        self._set_asided = np.zeros((len(cluster.nodes), 3), np.int64)
         self._places = {
             each.job_id: [index[name] for name in placements[each.job_id].nodes]
             for each in imminent_starts
         }
         for imminent in imminent_starts:
-            self._promise(imminent, 1)
+            self._set_aside(imminent, 1)
 
     def place(self, imminent: ImminentStart) -> tuple[_Option, str] | None:
-        self._promise(imminent, -1)
+        self._set_aside(imminent, -1)
         found = self._choose(imminent)
         if found:
             self._places[imminent.job_id] = list(found[0].pick)
-        self._promise(imminent, 1)
+        self._set_aside(imminent, 1)
         return found
 
-    def _promise(self, imminent: ImminentStart, sign: int) -> None:
+    def _set_aside(self, imminent: ImminentStart, sign: int) -> None:
         needs = np.array((imminent.cpus, imminent.memory_mib, imminent.gpus))
-        self._promised[self._places[imminent.job_id]] += sign * needs
+        self._set_asided[self._places[imminent.job_id]] += sign * needs
 
     def _choose(self, imminent: ImminentStart) -> tuple[_Option, str] | None:
         free = self._free(imminent)
@@ -194,7 +194,7 @@ class _Search:
         request = imminent.job.request
         room = np.array(imminent.room, np.int64).reshape(-1, 4)
         nodes = room[:, 0]
-        cpus, memory_mib, gpus = (room[:, 1:] - self._promised[nodes]).T
+        cpus, memory_mib, gpus = (room[:, 1:] - self._set_asided[nodes]).T
         least_cpus, least_mib = imminent.cpus, imminent.memory_mib
         if request.exclusive or self._whole_nodes or self._exclusive >= {*imminent.job.partitions}:
             whole = np.array([self._nodes[node].cpus for node in nodes.tolist()])

@@ -22,14 +22,14 @@ def node_loads(nodes: Sequence[Node], running: Table) -> Reals:
     classes = np.column_stack((running["cpu"], running["memory"], running["io"]))
     loads = np.zeros((len(nodes), 3))
     np.add.at(loads, running["node"], running["share"][:, None] * classes)
-    held = loads.sum(axis=1)
+    allocated = loads.sum(axis=1)
     reported, measured = np.full((2, len(nodes), 3), np.nan)
     for at, node in enumerate(nodes):
         if node.cpu_load is not None:
             reported[at, 0] = node.cpu_load / max(1, node.cpus)
         if node.free_memory_mib is not None and node.memory_mib >= max(2, node.free_memory_mib):
             # The page cache counts as used, so believe no more than the jobs could account for.
-            reported[at, 1] = min(held[at], 1 - node.free_memory_mib / node.memory_mib)
+            reported[at, 1] = min(allocated[at], 1 - node.free_memory_mib / node.memory_mib)
         if node.load:
             measured[at] = np.array((node.load.cpu, node.load.memory, node.load.io), np.float64)
     loads = np.where(np.isnan(reported), loads, (loads + reported.clip(0, 2)) / 2)

@@ -25,17 +25,17 @@ def advise_weights(snapshot: Snapshot, settings: Settings) -> tuple[NodeWeight, 
     """Return every weight that should be ours. Other nodes should have the site's."""
     if not settings.placement.node_weights or snapshot.cluster.scheduler.whole_nodes:
         return ()
-    held: Counter[str] = Counter()
-    for share in (share for job in snapshot.jobs for share in job.allocation):
-        held[share.node] += share.cpus
+    allocated: Counter[str] = Counter()
+    for allocation in (allocation for job in snapshot.jobs for allocation in job.allocation):
+        allocated[allocation.node] += allocation.cpus
     strains = {
         node.name: strain
         for node in snapshot.cluster.nodes
-        if (strain := _strain(node)) and _is_loaded(node, strain, held[node.name])
+        if (strain := _strain(node)) and _is_loaded(node, strain, allocated[node.name])
     }
     if not strains:
         return ()
-    vetoed = set(_vetoed(snapshot, settings, held, strains))
+    vetoed = set(_vetoed(snapshot, settings, allocated, strains))
     reasons = {
         name: f"its {strain.resource} load is {strain.share:.0%}"
         for name, strain in strains.items()
@@ -54,15 +54,18 @@ def _strain(node: Node) -> _Strain | None:
     return max(known, default=None)
 
 
-def _is_loaded(node: Node, strain: _Strain, held_cpus: int) -> bool:
+def _is_loaded(node: Node, strain: _Strain, allocated_cpus: int) -> bool:
     if marks_load(node.our_weight):
         return strain.share >= LOADED_UNTIL
     # No job can go to a full node, so its weight is not worth a write.
-    return strain.share >= LOADED_FROM and held_cpus < node.cpus and is_awake(node)
+    return strain.share >= LOADED_FROM and allocated_cpus < node.cpus and is_awake(node)
 
 
 def _vetoed(
-    snapshot: Snapshot, settings: Settings, held: Mapping[str, int], strains: Mapping[str, _Strain]
+    snapshot: Snapshot,
+    settings: Settings,
+    allocated: Mapping[str, int],
+    strains: Mapping[str, _Strain],
 ) -> Iterator[str]:
     """Name the nodes whose weight must stay. It holds for every job, in every partition."""
     nodes = {node.name: node for node in snapshot.cluster.nodes}
@@ -84,20 +87,20 @@ def _vetoed(
                 node
                 for node in members
                 if node.name not in strains and node.name not in reserved and is_awake(node)
-                if held[node.name] < node.cpus
+                if allocated[node.name] < node.cpus
             ]
-            opens_idle = any(not held[node.name] for node in others)
+            opens_idle = any(not allocated[node.name] for node in others)
             if opens_idle and (partition.name in used_whole or not may_open_idle):
                 yield from (node.name for node in members)
-            elif any(_is_quiet(node, held[node.name]) for node in others):
+            elif any(_is_quiet(node, allocated[node.name]) for node in others):
                 relieved.update(node.name for node in members)
     yield from strains.keys() - relieved
 
 
-def _is_quiet(node: Node, held_cpus: int) -> bool:
+def _is_quiet(node: Node, allocated_cpus: int) -> bool:
     """An unknown load is no low load, unless the node has no job."""
     strain = _strain(node)
-    return strain.share < LOADED_FROM if strain else not held_cpus
+    return strain.share < LOADED_FROM if strain else not allocated_cpus
 
 
 def _is_ours_to_steer(partition: Partition, settings: Settings) -> bool:

@@ -12,8 +12,8 @@ from slurm_advisor.advise.placement.choice import NodeChoice, StartingJobs
 from slurm_advisor.compiled import Floats, Ints, inner, leaf, variable
 from slurm_advisor.model.placement_settings import PlacementSettings
 
-# Shares of all CPUs held, between which room ceases to count. A full cluster has no large gaps
-# left to keep: a wide job starts there when a node drains, which the power term already prices.
+# Shares of all CPUs allocated, between which room ceases to count. A full cluster has no large gaps
+# left to keep: a wide job starts there when a node empties, which the power term already prices.
 _FILLING, _FULL = 0.55, 0.75
 _USUAL_CPUS = 32  # a share of a larger node is more room, and counts so
 _MAX_SWEEPS = 6
@@ -32,8 +32,8 @@ class NodeGoal(NamedTuple):
 def goal_of(settings: PlacementSettings, choice: NodeChoice) -> NodeGoal:
     """Power counts in usual nodes at full load."""
     watts, cpus = choice.nodes.full_watts, choice.nodes.capacity[:, 0]
-    held = float(choice.prospects.held[0] @ cpus / cpus.sum())
-    gaps_matter = min(1.0, max(0.0, (_FULL - held) / (_FULL - _FILLING)))
+    allocated = float(choice.prospects.allocated[0] @ cpus / cpus.sum())
+    gaps_matter = min(1.0, max(0.0, (_FULL - allocated) / (_FULL - _FILLING)))
     return NodeGoal(
         np.array(settings.slowdown.rows, np.float64),
         float(settings.time_weight),

@@ -50,7 +50,7 @@ class LeastConnections(Chooser):
 
 
 class Drf(Chooser):
-    """Take the node whose most-held resource has the lowest share, once the job is on it."""
+    """Take the node whose most-allocated resource has the lowest share, once the job is on it."""
 
     def choose(self, job: JobView, nodes: NodeView) -> int:
         counted = np.isfinite(nodes.capacity) & (nodes.capacity > 0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.advise.placement.hardware import IDLE_POWER
+from slurm_advisor.advise.placement.newcomers import NodePrices, price_nodes
 from slurm_advisor.advise.placement.prefer import hint_features
 from slurm_advisor.advise.placement.room import is_awake, reserved_soon
 from slurm_advisor.advise.prediction.classes import measured_rows, memberships, typical_mib_per_cpu
@@ -20,12 +20,11 @@ from slurm_advisor.model.load import NodeLoad
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
 
-MAX_LIKES = 5000
+MAX_IDENTICAL_JOBS = 5000
 LIKE_MODULUS = 999_999_999_989  # a prime that leaves Lua's floating point exact
 LENIENT_PREFER = "ignore_prefer_validation"
 _RECENT_RUNS = 50_000
 _OFFERS = 16  # for each partition and class
-_LOAD_COST = 0.5  # so that, by default, an idle node is opened once the others are 30% loaded
 _SETTLING_S = 60  # a younger job may not show in what is measured
 _UNLIMITED_MIB = 2**40
 
@@ -50,7 +49,7 @@ class Offer(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SubmitTable:
-    likes: Mapping[int, JobClass] = field(default_factory=dict)  # by `like_key`
+    identical_jobs: Mapping[int, JobClass] = field(default_factory=dict)  # by `like_key`
     rooms: Mapping[int, Room] = field(default_factory=dict)  # by node
     offers: tuple[Offer, ...] = ()
     typical_mib_per_cpu: int = 0  # a job with no like is memory-bound if it asks for more
@@ -75,17 +74,18 @@ def submit_table(snapshot: Snapshot, history: History, settings: Settings) -> Su
     partitions = _partitions_with_no_queue(snapshot, settings)
     if not (rooms and partitions and tolerates_hints(cluster)):
         return SubmitTable()
-    running, likes = [job for job in snapshot.jobs if job.allocation], _recent_likes(history)
-    classes = memberships([*running, *likes.values()], history, cluster)
-    load = _load(snapshot, running, classes)
+    running, identical_jobs = (
+        [job for job in snapshot.jobs if job.allocation],
+        _recent_identical_jobs(history),
+    )
+    classes = memberships([*running, *identical_jobs.values()], history, cluster)
+    prices = price_nodes(cluster.nodes, *_loads(snapshot, running, classes), settings.placement)
     named = [list(JobClass)[at] for at in classes[len(running) :].argmax(axis=1).tolist()]
     offers = tuple(
-        offer
-        for partition in partitions
-        for offer in _offers(cluster, partition, rooms, load, settings)
+        offer for partition in partitions for offer in _offers(cluster, partition, rooms, prices)
     )
     return SubmitTable(
-        dict(zip(likes, named, strict=True)),
+        dict(zip(identical_jobs, named, strict=True)),
         {offer.node: rooms[offer.node] for offer in offers},
         offers,
         round(typical_mib_per_cpu(cluster)),
@@ -94,16 +94,16 @@ def submit_table(snapshot: Snapshot, history: History, settings: Settings) -> Su
     )
 
 
-def _load(snapshot: Snapshot, running: list[Job], classes: Floats) -> Floats:
-    """Return each node's load by class: as measured, or else as its jobs' classes suggest."""
+def _loads(snapshot: Snapshot, running: list[Job], classes: Floats) -> tuple[Floats, Floats]:
+    """Return the share of each node that each class is allocated, and the load as best known."""
     nodes = snapshot.cluster.nodes
     index = {node.name: at for at, node in enumerate(nodes)}
     settled, young = np.zeros((2, len(nodes), len(JobClass)))
     for job, shares in zip(running, classes, strict=False):
         into = young if snapshot.taken_s - (job.start_s or 0) < _SETTLING_S else settled
-        for share in job.allocation:
-            if (at := index.get(share.node)) is not None:
-                into[at] += shares * share.cpus / nodes[at].cpus
+        for allocation in job.allocation:
+            if (at := index.get(allocation.node)) is not None:
+                into[at] += shares * allocation.cpus / nodes[at].cpus
     guessed = settled + young
     unknown = NodeLoad()
     loads = (node.load or unknown for node in nodes)
@@ -111,19 +111,21 @@ def _load(snapshot: Snapshot, running: list[Job], classes: Floats) -> Floats:
     for at, node in enumerate(nodes):
         if node.cpu_load is not None:  # a five-minute mean, so it gets only half the say
             guessed[at, 0] = (guessed[at, 0] + min(1, node.cpu_load / node.cpus)) / 2
-    return np.where(np.isnan(measured), guessed, np.fmax(measured, young))
+    return settled + young, np.where(np.isnan(measured), guessed, np.fmax(measured, young))
 
 
-def _recent_likes(history: History) -> dict[int, Job]:
+def _recent_identical_jobs(history: History) -> dict[int, Job]:
     """Return a stand-in job for each like that has measured runs, the latest first."""
     rows = measured_rows(history)
     rows = rows[np.argsort(-history["start_s"][rows], kind="stable")[:_RECENT_RUNS]]
     runs = zip(history["user"][rows].tolist(), history["name"][rows].tolist(), strict=True)
-    likes: dict[int, Job] = {}
+    identical_jobs: dict[int, Job] = {}
     for user, name in dict.fromkeys(runs):
-        if (key := like_key(user, name)) not in likes and len(likes) < MAX_LIKES:
-            likes[key] = Job("", 0, user, name=name)
-    return likes
+        if (key := like_key(user, name)) not in identical_jobs and len(
+            identical_jobs
+        ) < MAX_IDENTICAL_JOBS:
+            identical_jobs[key] = Job("", 0, user, name=name)
+    return identical_jobs
 
 
 def _partitions_with_no_queue(snapshot: Snapshot, settings: Settings) -> list[Partition]:
@@ -146,9 +148,9 @@ def _rooms(snapshot: Snapshot) -> dict[int, Room]:
     cluster, reserved = snapshot.cluster, reserved_soon(snapshot)
     cpus: Counter[str] = Counter()
     memory_mib: Counter[str] = Counter()
-    for share in (share for job in snapshot.jobs for share in job.allocation):
-        cpus[share.node] += share.cpus
-        memory_mib[share.node] += share.memory_mib
+    for allocation in (allocation for job in snapshot.jobs for allocation in job.allocation):
+        cpus[allocation.node] += allocation.cpus
+        memory_mib[allocation.node] += allocation.memory_mib
     # Slurm refuses some spellings of changeable features, so constrained jobs then get no hint.
     plain_features = not _setting(cluster, "NodeFeaturesPlugins")
 
@@ -182,25 +184,14 @@ def _first_choices(partition: Partition, cluster: Cluster, rooms: Mapping[int, R
 
 
 def _offers(
-    cluster: Cluster,
-    partition: Partition,
-    rooms: Mapping[int, Room],
-    load: Floats,
-    settings: Settings,
+    cluster: Cluster, partition: Partition, rooms: Mapping[int, Room], prices: NodePrices
 ) -> list[Offer]:
-    """Price each node by the slowdown from the class's own load, and the power to wake it."""
-    nodes = _first_choices(partition, cluster, rooms)
-    cpus = [cluster.nodes[node].cpus for node in nodes]
-    is_idle = np.equal(cpus, [rooms[node].cpus for node in nodes])
-    slowdown = settings.placement.time_weight * _LOAD_COST
-    waking = settings.placement.power_weight * IDLE_POWER * is_idle
-    offers = []
-    for axis, job_class in enumerate(JobClass):
-        costs = slowdown * load[nodes, axis] + waking
-        for at in np.argsort(costs, kind="stable")[:_OFFERS].tolist():
-            per_cpu = slowdown / cpus[at]
-            offers.append(Offer(partition.name, job_class, nodes[at], float(costs[at]), per_cpu))
-    return offers
+    nodes = np.array(_first_choices(partition, cluster, rooms), np.int64)
+    return [
+        Offer(partition.name, job_class, node, float(costs[node]), float(per_cpu[node]))
+        for job_class, costs, per_cpu in zip(JobClass, *prices, strict=True)
+        for node in nodes[costs[nodes].argsort(kind="stable")[:_OFFERS]].tolist()
+    ]
 
 
 def _setting(cluster: Cluster, key: str) -> str:

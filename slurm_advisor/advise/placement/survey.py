@@ -26,8 +26,8 @@ def blank_jobs(count: int) -> StartingJobs:
 
 def blank_prospects(jobs: int, nodes: int) -> Prospects:
     room, load, company = np.zeros((3, jobs, nodes, 3))
-    held, count, busy_s = np.zeros((3, jobs, nodes))
-    return Prospects(np.zeros((jobs, nodes), bool), room, held, count, load, company, busy_s)
+    allocated, count, busy_s = np.zeros((3, jobs, nodes))
+    return Prospects(np.zeros((jobs, nodes), bool), room, allocated, count, load, company, busy_s)
 
 
 @leaf
@@ -96,7 +96,7 @@ def _gather(
 ) -> None:
     load, company, busy_s = prospects.load[job], prospects.company[job], prospects.busy_s[job]
     for node in range(len(busy_s)):
-        busy_s[node] = prospects.held[job, node] = prospects.jobs[job, node] = 0.0
+        busy_s[node] = prospects.allocated[job, node] = prospects.jobs[job, node] = 0.0
         for axis in range(3):
             load[node, axis], company[node, axis] = ambient[node, axis], 0.0
     for allocation in allocations:
@@ -105,7 +105,7 @@ def _gather(
             continue
         busy_s[node] = max(busy_s[node], float(left_s))
         if allocation.start_s <= start_s:
-            prospects.held[job, node] += allocation.share
+            prospects.allocated[job, node] += allocation.share
             prospects.jobs[job, node] += 1
         overlap = max(0, min(left_s, run_s) - max(0, allocation.start_s - start_s)) / run_s
         for axis, membership in enumerate((allocation.cpu, allocation.memory, allocation.io)):

@@ -40,10 +40,10 @@ def demands_of(history: History, rows: NDArray[np.intp]) -> Demands:
         return history[name][rows] if is_there else np.full(len(rows), np.nan)
 
     cpus, cpu_time_s = history["cpus"][rows].astype(np.float64), history["cpu_time_s"][rows]
-    held_s = cpus * history["run_s"][rows]
+    allocated_s = cpus * history["run_s"][rows]
     # Time spent waiting for a CPU says how busy the node was, and nothing of the job.
-    had_s = np.fmax(held_s - np.nan_to_num(by_agent("cpu_wait_s")), cpu_time_s)
-    had_s = had_s.clip(held_s / 20, held_s)
+    had_s = np.fmax(allocated_s - np.nan_to_num(by_agent("cpu_wait_s")), cpu_time_s)
+    had_s = had_s.clip(allocated_s / 20, allocated_s)
     return Demands(
         cpu_time_s / had_s,
         history["used_memory_mib"][rows] / cpus,

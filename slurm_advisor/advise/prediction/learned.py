@@ -31,15 +31,12 @@ class Likeness(NamedTuple):
     limit: float = 0.1  # the weight of the limit itself
     # A run this long counts half, and shorter ones less: they are cheap to fake.
     evidence_s: float = 120.0
-    # Standard deviations added to a pending job's mean: an overrun spoils the plans behind it.
-    caution: float = 0.4
-    briefest_s: float = 30.0  # shorter runs are no more urgent
 
 
 class Learned(Predictor):
     def __init__(self, users: int) -> None:
         super().__init__(users)
-        self._likeness, self._scratch = Likeness(), np.empty((2, REMEMBERED + 1))
+        self._likeness, self._scratch = Likeness(), np.empty((2, REMEMBERED))
 
     def predict(self, jobs: Table, now_s: int, running: bool) -> None:
         _predict(self.memory, self._likeness, jobs, now_s, running, self._scratch)
@@ -54,28 +51,23 @@ class Learned(Predictor):
 def _predict(
     memory: RunMemory, likeness: Likeness, jobs: Table, now_s: int, running: bool, scratch: Floats
 ) -> None:
-    runs_s, weights = scratch[0], scratch[1]
+    runs_s, weights, count = scratch[0], scratch[1], 0
     for index in range(len(jobs)):
         job, before = jobs[index], jobs[index - 1]
-        if index and _are_twins(job, before) and (not running or job.start_s == before.start_s):
-            job.run_s, job.brevity = before.run_s, before.brevity
+        if not (index and _are_twins(job, before)):
+            count = _weigh(memory, likeness, job, runs_s, weights)
+        elif not running or job.start_s == before.start_s:
+            job.run_s, job.deviation_s = before.run_s, before.deviation_s
             continue
         elapsed_s = max(0, now_s - job.start_s) if running else 0
-        count = _weigh(memory, likeness, job, elapsed_s, runs_s, weights)
-        total, run_sum, squares = (
-            weights[-1],
-            weights[-1] * runs_s[-1],
-            weights[-1] * runs_s[-1] ** 2,
-        )
+        total, longest_s = likeness.limit, float(_longest_s(job, elapsed_s))
+        run_sum, squares = total * longest_s, total * longest_s**2
         for age in range(count):
-            total, run_sum = total + weights[age], run_sum + weights[age] * runs_s[age]
-            squares += weights[age] * runs_s[age] ** 2
-        mean_s, job.brevity = run_sum / total, weights[-1] / runs_s[-1] / total
-        for age in range(0 if running else count):
-            job.brevity += weights[age] / max(runs_s[age], likeness.briefest_s) / total
-        if not running:
-            deviation_s = np.sqrt(max(0.0, squares / total - mean_s**2))
-            mean_s = min(job.limit_s, mean_s + likeness.caution * deviation_s)
+            weight = weights[age] * (runs_s[age] >= elapsed_s)
+            total, run_sum = total + weight, run_sum + weight * runs_s[age]
+            squares += weight * runs_s[age] ** 2
+        mean_s = run_sum / total
+        job.deviation_s = np.sqrt(max(0.0, squares / total - mean_s**2))
         job.run_s = max(1, round(mean_s))
         if job.run_s <= elapsed_s:
             job.run_s = elapsed_s + LEAST_LEFT_S
@@ -91,7 +83,15 @@ def _sample(
     weights: Floats,
 ) -> None:
     for index in range(len(jobs)):
-        _weigh(memory, likeness, jobs[index], elapsed_s[index], runs_s[index], weights[index])
+        for age in range(_weigh(memory, likeness, jobs[index], runs_s[index], weights[index])):
+            weights[index, age] *= runs_s[index, age] >= elapsed_s[index]
+        runs_s[index, -1] = _longest_s(jobs[index], elapsed_s[index])
+        weights[index, -1] = likeness.limit
+
+
+@inner
+def _longest_s(job: Row, elapsed_s: int) -> int:
+    return int(job.limit_s if job.limit_s < UNLIMITED_S else max(NO_LIMIT_GUESS_S, 2 * elapsed_s))
 
 
 @inner
@@ -101,12 +101,8 @@ def _are_twins(job: Row, other: Row) -> bool:
 
 
 @inner
-def _weigh(
-    memory: RunMemory, likeness: Likeness, job: Row, elapsed_s: int, runs_s: Floats, weights: Floats
-) -> int:
-    """Fill in one job's sample, from the latest run back and the limit last. Count the runs."""
-    longest_s = job.limit_s if job.limit_s < UNLIMITED_S else max(NO_LIMIT_GUESS_S, 2 * elapsed_s)
-    runs_s[-1], weights[-1] = longest_s, likeness.limit
+def _weigh(memory: RunMemory, likeness: Likeness, job: Row, runs_s: Floats, weights: Floats) -> int:
+    """Fill in the past runs of one job's sample, from the latest back, and count them."""
     count, recency = memory.counts[job.user], 1.0
     known: int = min(count - memory.forgotten[job.user], REMEMBERED)
     for age in range(known):
@@ -121,5 +117,5 @@ def _weigh(
         renamed = likeness.other_number if past.stem == job.stem else likeness.other_name
         weight *= evidence * (1.0 if past.name == job.name else renamed)
         weight *= 1.0 if past.cpus == job.cpus else likeness.other_size
-        runs_s[age], weights[age] = run_s, weight if run_s >= elapsed_s else 0.0
+        runs_s[age], weights[age] = run_s, weight
     return known

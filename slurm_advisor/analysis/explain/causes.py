@@ -5,22 +5,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from slurm_advisor.analysis.explain.explanation import Cause
+from slurm_advisor.analysis.explain.never import Never
 from slurm_advisor.analysis.explain.preempted import is_in_requeue_delay
-from slurm_advisor.analysis.explain.shortage import (
-    counter_shortages,
-    exceeds_a_counter,
-    node_shortages,
-)
+from slurm_advisor.analysis.explain.shortage import counter_shortages, node_shortages
 from slurm_advisor.analysis.explain.waiting_job import WaitingJob
-from slurm_advisor.analysis.explain.words import duration, read_reason, request_in_words
+from slurm_advisor.analysis.explain.words import duration, read_reason
 from slurm_advisor.formats.hostlist import fold
-from slurm_advisor.model.accounts import Accounts
 from slurm_advisor.model.cluster import Reservation
 from slurm_advisor.model.job import Job, JobState
+from slurm_advisor.model.recurrence import with_repeats
 from slurm_advisor.model.snapshot import Snapshot
-from slurm_advisor.scheduler.machine import MachineBuilder
-from slurm_advisor.scheduler.partitions import PartitionChoice
-from slurm_advisor.scheduler.tables import NEVER
 
 _MOST_AWAITED = 5
 
@@ -33,37 +27,54 @@ class Diagnosis(NamedTuple):
 
 
 def diagnose(waiting_job: WaitingJob) -> Diagnosis:
-    job, snapshot = waiting_job.job, waiting_job.snapshot
-    said = Diagnosis(*read_reason(job.reason))
-    if stopped := _stopped(job, snapshot, said):
+    job, snapshot, never = waiting_job.job, waiting_job.snapshot, waiting_job.line_up.never
+    if why := never.why(job):
+        return Diagnosis(Cause.IMPOSSIBLE, why)
+    if stopped := _stopped(job, snapshot):
         return stopped
-    if snapshot.partial_view or not waiting_job.is_modelled or waiting_job.entry is None:
+    said = _as_slurm_says(job)
+    if waiting_job.entry is None:
         return said
-    if not waiting_job.fits:
-        return _without_nodes(waiting_job, said)
-    if said.cause is Cause.IMPOSSIBLE:
-        return said
-    if exceeds_a_counter(waiting_job):
-        return Diagnosis(Cause.IMPOSSIBLE, "By itself it is more than a limit or licence allows.")
-    if any(each.resource == "limit" for each in counter_shortages(waiting_job)):
-        text = said.text if said.cause is Cause.LIMIT else "It would pass a QOS or account limit."
-        return Diagnosis(Cause.LIMIT, text, True)
-    return said if said.cause is Cause.LIMIT else _in_contest(waiting_job, said)
+    can_see = waiting_job.is_modelled and not snapshot.partial_view
+    if can_see and not waiting_job.fits:
+        out = never.nodes_awaited(job)
+        text = f"It cannot start until drained or down nodes return: {fold(out)}."
+        return Diagnosis(Cause.NODES_DOWN, text) if out else said
+    if limits := [each.text for each in counter_shortages(waiting_job) if each.resource == "limit"]:
+        return Diagnosis(Cause.LIMIT, f"It has to wait at a limit: {limits[0]}.", can_see)
+    # The entry has lost Slurm's reason if that names a limit which has room again.
+    is_at_limit = said.cause is Cause.LIMIT and waiting_job.entry.job.reason == job.reason
+    return _in_contest(waiting_job, said) if can_see and not is_at_limit else said
 
 
-def _stopped(job: Job, snapshot: Snapshot, said: Diagnosis) -> Diagnosis | None:
+def at_a_glance(job: Job, never: Never) -> Diagnosis:
+    """Say what needs no look at other jobs, in words that like jobs share."""
+    if why := never.why(job):
+        return Diagnosis(Cause.IMPOSSIBLE, why)
+    if job.dependency and not job.held:
+        return Diagnosis(Cause.DEPENDENCY, "It waits for other jobs.")
+    return _stopped(replace(job, array=None), never.snapshot) or _as_slurm_says(job)
+
+
+def _as_slurm_says(job: Job) -> Diagnosis:
+    """For a job that can start some day."""
+    if not job.job_id:
+        return Diagnosis(Cause.OTHER, "No limit that we can see forbids it.")
+    cause, text = read_reason(job.reason)
+    if cause is Cause.IMPOSSIBLE:  # of one of its partitions, or of the nodes that are left
+        return Diagnosis(Cause.OTHER, "It waits for nodes.")
+    if cause is Cause.LIMIT:
+        text = text.replace("its QOS's limit", f"the limit of QOS {job.qos}")
+    return Diagnosis(cause, text)
+
+
+def _stopped(job: Job, snapshot: Snapshot) -> Diagnosis | None:
     """Find what keeps the job out of the contest for nodes. All of it shows in any view."""
     now_s = snapshot.taken_s
     partitions = [each for each in snapshot.cluster.partitions if each.name in job.partitions]
-    longest_s = max((each.max_time_s or NEVER for each in partitions), default=NEVER)
-    if job.reason == "DependencyNeverSatisfied":
-        return Diagnosis(Cause.IMPOSSIBLE, f"Its dependency {job.dependency} can no longer be met.")
-    if job.held and said.cause is not Cause.IMPOSSIBLE:  # Slurm holds some that it cannot run
+    if job.held:
         by = {"JobHeldUser": "Its owner holds it", "JobHeldAdmin": "An administrator holds it"}
         return Diagnosis(Cause.HOLD, f"{by.get(job.reason, 'It is held')}, until it is released.")
-    # A QOS may lift the partition's limit, so ours is no verdict once Slurm has given one.
-    if not job.reason and (job.time_min_s or job.time_limit_s or 0) > longest_s:
-        return Diagnosis(*read_reason("PartitionTimeLimit"))
     if job.dependency:
         text = f"It waits for other jobs: {job.dependency}.{_awaited(job, snapshot)}"
         return Diagnosis(Cause.DEPENDENCY, text)
@@ -106,32 +117,10 @@ def _awaited(job: Job, snapshot: Snapshot) -> str:
     return text
 
 
-def _without_nodes(waiting_job: WaitingJob, said: Diagnosis) -> Diagnosis:
-    cluster = waiting_job.snapshot.cluster
-    nodes = tuple(replace(node, usable=True) for node in cluster.nodes)
-    builder, job = MachineBuilder(replace(cluster, nodes=nodes)), waiting_job.job
-    choice = PartitionChoice(cluster, Accounts(cluster))
-    names = choice.usable_by(job) or choice.open_to(job)
-    partitions = tuple((builder.partition_index[name], 0) for name in names)
-    if (candidates := builder.site(job.request, partitions)).fits:
-        machine = builder.build(waiting_job.snapshot.taken_s)
-        out = {
-            cluster.nodes[lane].name
-            for option in machine.options[candidates.first_option : candidates.end_option]
-            for lane in machine.members[option["first_member"] : option["end_member"]]
-            if not cluster.nodes[lane].usable
-        }
-        text = f"It cannot start until drained or down nodes return: {fold(out)}."
-        return Diagnosis(Cause.NODES_DOWN, text)
-    if said.cause is Cause.RESOURCES:  # Slurm has found a layout that we did not
-        return said
-    wanted = request_in_words(waiting_job.job.request)
-    return Diagnosis(Cause.IMPOSSIBLE, f"Even when empty, its partition cannot give it {wanted}.")
-
-
 def _in_contest(waiting_job: WaitingJob, said: Diagnosis) -> Diagnosis:
     if waiting_job.starts_now():
-        if said.cause in (Cause.PRIORITY, Cause.RESOURCES) or not waiting_job.job.reason:
+        is_unseen = waiting_job.entry and waiting_job.entry.job.reason in ("", "None")
+        if said.cause in (Cause.PRIORITY, Cause.RESOURCES) or is_unseen:
             text = "There is room for it, so it should start at Slurm's next pass."
             return Diagnosis(Cause.STARTING, text, True)
         return said
@@ -156,7 +145,7 @@ def _reservation_in_the_way(waiting_job: WaitingJob) -> Diagnosis | None:
     if waiting_job.start_if_first(reservations=False) >= start_s:
         return None
     # What holds it back last is the reservation at whose end it could start.
-    blocking = min(cluster.reservations, key=lambda each: abs(each.end_s - start_s))
+    blocking = min(with_repeats(cluster.reservations), key=lambda each: abs(each.end_s - start_s))
     ends = f"ends in {duration(blocking.end_s - now_s)}"
     text = f"Reservation {blocking.name} holds what it needs, and {ends}."
     if blocking.start_s > now_s:

@@ -4,24 +4,34 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from slurm_advisor.analysis.explain.causes import Diagnosis, diagnose
+from slurm_advisor.analysis.explain.editor import Editor
 from slurm_advisor.analysis.explain.edits import Edits, edits_of
 from slurm_advisor.analysis.explain.estimate import Estimate, clear_of_reservations
 from slurm_advisor.analysis.explain.explanation import Cause, Explanation, Rival
 from slurm_advisor.analysis.explain.line_up import LineUp
 from slurm_advisor.analysis.explain.lookup import find_job, find_run
+from slurm_advisor.analysis.explain.never import Never
+from slurm_advisor.analysis.explain.past_runs import past_runs_of
 from slurm_advisor.analysis.explain.preempted import interruptions, preempted_runs, preemption_risk
 from slurm_advisor.analysis.explain.priority import priority_of
 from slurm_advisor.analysis.explain.shortage import counter_shortages, node_shortages
-from slurm_advisor.analysis.explain.suggestions import reservation_ahead, suggest
+from slurm_advisor.analysis.explain.suggestions import (
+    Outcomes,
+    end_of,
+    reservation_ahead,
+    suggest,
+    too_little,
+)
 from slurm_advisor.analysis.explain.waiting_job import WaitingJob
 from slurm_advisor.analysis.explain.words import amount, duration
-from slurm_advisor.cluster.store.delays import Delay, Starts
+from slurm_advisor.cluster.store.delays import Delay, JobDelay
 from slurm_advisor.cluster.store.effects import Effect
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.hostlist import fold
 from slurm_advisor.model.admission import Admission
 from slurm_advisor.model.history import UNKNOWN, History, Run
 from slurm_advisor.model.job import Job, JobState
+from slurm_advisor.model.loans import closed_loans, own_qos
 from slurm_advisor.model.marks import is_our_factor, is_our_prefer
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
@@ -36,9 +46,9 @@ def explain(
     effects: Sequence[Effect] = (),
     settings: Settings | None = None,
     admission: Admission | None = None,
-    starts: Sequence[Starts] = (),
+    delays: Sequence[JobDelay] = (),
 ) -> Explanation:
-    """Explain the job named `asked`. `effects` and `starts` are the state's, of any jobs."""
+    """Explain the job named `asked`. `effects` and `delays` are the state's, of any jobs."""
     snapshot, job = find_job(snapshot, asked)
     now_s, ahead = snapshot.taken_s, tuple[Rival, ...]()
     subject = job or find_run(history, asked)
@@ -49,32 +59,35 @@ def explain(
     summary = _of_run(subject, now_s) if isinstance(subject, Run) else _of_active(subject, now_s)
     answer = Explanation(subject.job_id, now_s, state, subject.user, subject.name, summary)
     if job and job.state is JobState.PENDING:
-        edits = edits_of(job, snapshot, admission or Admission())
-        line_up = LineUp(snapshot, history, job, settings or Settings(), edits.jobs())
-        answer = _of_pending(answer, WaitingJob(line_up, job), edits, len(history) > 0)
-        ahead = answer.ahead
+        never = Never(snapshot, admission or Admission())
+        edits = edits_of(Editor(job), never, past_runs_of(job, history))
+        line_up = LineUp(snapshot, history, job, settings or Settings(), edits.jobs(), admission)
+        waiting_job = WaitingJob(line_up, job)
+        outcomes, diagnosis = Outcomes(waiting_job, edits), diagnose(waiting_job)
+        answer = of_pending(answer, outcomes, diagnosis, len(history) > 0)
+        ahead = waiting_job.ahead if answer.ahead else ()
     preempted = preempted_runs(subject, history)
     if earlier := interruptions(job, preempted, snapshot):
         answer = replace(answer, summary=f"{answer.summary} {earlier}", preempted=preempted)
     key = snapshot.cluster.name, subject.job_id, subject.submit_s
     own = [e for e in effects if e.applied and (e.cluster, e.job_id, e.submit_s) == key]
-    kept = next((s for s in starts if (s.cluster, s.job_id, s.submit_s) == key), None)
-    delay = _delay(kept, subject, now_s) if kept else None
+    kept = next((d for d in delays if (d.cluster, d.job_id, d.submit_s) == key), None)
+    delay = _delay(kept.delay, subject) if kept else None
+    last_words = (f"The advisor's last word on it: {effect.reason}." for effect in own)
     return replace(
         answer,
-        ahead=ahead[:_MOST_LISTED],
-        advisor=(*(_marks(job, ahead) if job else ()), *_journal(own, forecasts=not delay)),
+        advisor=(*_loan(subject, snapshot), *(_marks(job, ahead) if job else ()), *last_words),
         delay=delay,
         partial_view=snapshot.partial_view,
         warnings=snapshot.warnings,
     )
 
 
-def _of_pending(
-    answer: Explanation, waiting_job: WaitingJob, edits: Edits, has_history: bool
+def of_pending(
+    answer: Explanation, outcomes: Outcomes, diagnosis: Diagnosis, has_history: bool
 ) -> Explanation:
-    diagnosis, snapshot = diagnose(waiting_job), waiting_job.snapshot
-    estimate = _estimate(waiting_job, diagnosis, edits)
+    waiting_job, past = outcomes.waiting_job, outcomes.edits.past
+    snapshot, estimate = waiting_job.snapshot, _estimate(waiting_job, diagnosis, outcomes.edits)
     answer = replace(
         answer,
         summary=diagnosis.text,
@@ -82,12 +95,16 @@ def _of_pending(
         slurm_reason=waiting_job.job.reason,
         never=diagnosis.cause is Cause.IMPOSSIBLE,
         estimate=estimate,
-        suggestions=suggest(waiting_job, diagnosis, edits, estimate),
+        suggestions=suggest(outcomes, diagnosis, estimate),
+        end_s=end_of(waiting_job.job, estimate.start_s if estimate else None, past),
+        past_runs=past,
     )
     if diagnosis.foreseeable:
         short = (*counter_shortages(waiting_job), *node_shortages(waiting_job))
         count = sum(rival.tasks for rival in waiting_job.ahead)
-        answer = replace(answer, short=short, ahead=waiting_job.ahead, jobs_ahead=count)
+        answer = replace(
+            answer, short=short, ahead=waiting_job.ahead[:_MOST_LISTED], jobs_ahead=count
+        )
     contends = diagnosis.foreseeable or diagnosis.cause in (Cause.PRIORITY, Cause.RESOURCES)
     if waiting_job.entry and contends and snapshot.cluster.scheduler.multifactor:
         ahead = [] if snapshot.partial_view else waiting_job.entries_ahead
@@ -113,9 +130,10 @@ def _notes(
 ) -> Iterator[str]:
     job = waiting_job.job
     if waiting_job.snapshot.partial_view:
-        yield "What is ahead of it may be hidden, so no start is estimated or promised."
-    elif not waiting_job.is_modelled:
-        what = job.request.unmodelled or "its kind of request"
+        yield "This answer covers limits only. Other jobs are hidden, so no start is estimated."
+    elif not waiting_job.is_modelled and not answer.never:
+        kind = "heterogeneous jobs" if job.heterogeneous else "its kind of request"
+        what = job.request.unmodelled or kind
         yield f"The model does not cover {what}, so no start is estimated or promised."
     elif job.reservation:
         yield "The model does not plan jobs inside reservations, so no start is estimated."
@@ -127,11 +145,10 @@ def _notes(
         yield "The estimate is its begin time, or its start in today's queue if that is later."
     if answer.estimate and not has_history:
         yield "There is no history of run times, so the estimate rests on time limits alone."
-    if answer.estimate and waiting_job.snapshot.cluster.scheduler.preempt_type:
-        yield "This cluster preempts jobs, which the estimate leaves out."
     if risk := preemption_risk(job, waiting_job.snapshot.cluster):
         yield f"Once it runs, {risk}"
-    is_offered = any("TimeLimit=" in each.command for each in answer.suggestions)
+    yield from too_little(job, answer.past_runs)
+    is_offered = any(each.text.startswith("Lower its time") for each in answer.suggestions)
     if diagnosis.foreseeable and not is_offered:
         yield from _too_late(waiting_job, diagnosis, answer.estimate)
 
@@ -171,6 +188,13 @@ def _of_run(run: Run, now_s: int) -> str:
     )
 
 
+def _loan(subject: Job | Run, snapshot: Snapshot) -> Iterator[str]:
+    if subject.qos in closed_loans(snapshot.qos_terms):
+        waits = isinstance(subject, Job) and subject.state is JobState.PENDING
+        back = f" Unless it starts by the next round, it goes back to {own_qos(subject.qos)}."
+        yield f"The advisor lent it idle room past a cap, in the QOS {subject.qos}.{back * waits}"
+
+
 def _marks(job: Job, ahead: Sequence[Rival]) -> Iterator[str]:
     """Tell what the queue itself shows of our advice."""
     passed_by = sum(rival.lifted for rival in ahead)
@@ -185,21 +209,10 @@ def _marks(job: Job, ahead: Sequence[Rival]) -> Iterator[str]:
         yield f"The advisor has asked Slurm to try these nodes first: {job.prefer}."
 
 
-def _delay(kept: Starts, subject: Job | Run, now_s: int) -> Delay | None:
+def _delay(kept: Delay, subject: Job | Run) -> Delay | None:
     """The queue is newer than the daemon's last round."""
-    if isinstance(subject, Run) or subject.state is not JobState.PENDING:
-        start_s = None if subject.start_s == UNKNOWN else subject.start_s
-        return kept._replace(start_s=start_s, left_s=now_s).delay(now_s)
-    if subject.eligible_s is None or subject.held:
+    if isinstance(subject, Job) and subject.state is JobState.PENDING:
+        return None if subject.eligible_s is None or subject.held else kept
+    if subject.start_s is None or subject.start_s == UNKNOWN:
         return None
-    return kept.delay(now_s)
-
-
-def _journal(effects: Sequence[Effect], *, forecasts: bool) -> Iterator[str]:
-    """One round's forecast says little, so it is given only where nothing better is known."""
-    for effect in effects:
-        if effect.gain_s and forecasts:
-            yield f"One round brought its forecast start forward by {duration(effect.gain_s)}."
-        if effect.loss_s and forecasts:
-            yield f"One round put its forecast start back by {duration(effect.loss_s)}."
-        yield f"The advisor's last word on it: {effect.reason}."
+    return kept.with_start(subject.start_s)

@@ -46,6 +46,38 @@ class Suggestion:
     starts_now: bool = False
     estimate: Estimate | None = None  # after the change, if it would still wait
     warning: str = ""
+    refusal: str = ""  # of an alternative: why the job could then never start
+    end_s: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PastRuns:
+    """Of the same user and job name."""
+
+    runs: int
+    same_size: bool  # they had as many CPUs
+    median_s: int | None
+    longest_s: int | None
+    most_memory_mib: int | None  # over all its tasks
+    timed_out: int
+    out_of_memory: int
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """A script as Slurm would take it, with the site's defaults."""
+
+    script: str
+    partitions: tuple[str, ...]
+    account: str
+    qos: str
+    limit_s: int | None
+    cpus: int
+    nodes: int  # at least
+    gpus: int
+    memory_mib: int  # 0 for all of its nodes'
+    tasks: int  # of its array
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +114,7 @@ class PreemptedRun:
 class Explanation:
     job_id: str
     taken_s: int
-    state: str  # pending, running, other or ended
+    state: str  # pending, running, other, ended or unsubmitted
     user: str
     name: str
     summary: str
@@ -101,3 +133,31 @@ class Explanation:
     warnings: tuple[str, ...] = ()
     priority: Priority | None = None
     preempted: tuple[PreemptedRun, ...] = ()
+    end_s: int | None = None  # by its past runs, or else by its time limit
+    past_runs: PastRuns | None = None
+    asked: Asked | None = None
+    alternatives: tuple[Suggestion, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class JobGroup:
+    job_ids: tuple[str, ...]  # by priority; the rest is about the first
+    tasks: int
+    partition: str
+    qos: str
+    cause: Cause
+    summary: str
+    never: bool
+    estimate: Estimate | None
+
+
+@dataclass(frozen=True, slots=True)
+class UserSummary:
+    user: str
+    taken_s: int
+    running: int
+    pending: int  # every task of an array counts
+    never: int
+    groups: tuple[JobGroup, ...]
+    partial_view: str = ""
+    warnings: tuple[str, ...] = ()

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from slurm_advisor.advise.queue_tables import lay_out
+from slurm_advisor.advise.queue_tables import QueuedJob, lay_out
+from slurm_advisor.analysis.explain.future.estimator import Estimator
+from slurm_advisor.analysis.explain.never import Never
 from slurm_advisor.compiled import Ints
+from slurm_advisor.model.admission import Admission
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
@@ -25,8 +29,9 @@ class LineUp:
         job: Job,
         settings: Settings,
         edits: Iterable[Job] = (),
+        admission: Admission | None = None,
     ) -> None:
-        self.snapshot, self.seed = snapshot, settings.seed
+        self.snapshot = snapshot
         forms = {each: _uncounted(each) for each in edits if each != job}
         tables = lay_out(
             replace(snapshot, jobs=(*snapshot.jobs, *forms.values())),
@@ -40,17 +45,31 @@ class LineUp:
         self.queue = tables.queue._replace(rules=rules if has_backfill else rules._replace(depth=0))
         ranks = {id(each.job): rank for rank, each in enumerate(self.entries)}
         self.ranks = {each: ranks.get(id(form)) for each, form in (forms | {job: job}).items()}
+        if self.ranks[job] is None and job.reason:  # its entry has lost a reason that is outdated
+            fresh = replace(job, reason="None")
+            found = (
+                at for at, e in enumerate(self.entries) if e.job_id == job.job_id and e.job == fresh
+            )
+            self.ranks[job] = next(found, None)
         own = [rank for rank in self.ranks.values() if rank is not None]
         self._others = np.delete(np.arange(len(pending)), own)
         self.tasks = self._tasks_behind()
-        # With no options, a job that Slurm cannot run takes no room from others.
-        idle = np.array(
-            [each.is_stopped or not each.candidates.fits for each in self.entries], bool
-        )
-        pending["end_option"][idle] = pending["first_option"][idle]
+        self._make_estimator = partial(Estimator, snapshot, history, tables, own, settings)
+        # With no partition, a job that Slurm cannot run takes no room from others.
+        self.never = Never(snapshot, admission or Admission(), tables.builder)
+        self.candidate_tres = tables.builder.candidate_tres
+        idle = np.array(list(map(self._is_idle, self.entries)), bool)
+        pending["end_candidate"][idle] = pending["first_candidate"][idle]
         for rank in own:  # to see what else stands in its way
             if (candidates := self.entries[rank].candidates).fits:
-                pending["first_option"][rank], pending["end_option"][rank] = candidates[1:3]
+                pending["first_candidate"][rank], pending["end_candidate"][rank] = candidates[1:3]
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        return self._make_estimator()
+
+    def _is_idle(self, entry: QueuedJob) -> bool:
+        return entry.is_stopped or not entry.candidates.fits or bool(self.never.seen(entry.job))
 
     def ranks_with(self, rank: int) -> Ints:
         """List the rows of all other jobs, and this one."""

@@ -48,7 +48,8 @@ def is_in_requeue_delay(job: Job) -> bool:
 
 def preemption_risk(job: Job, cluster: Cluster) -> str:
     """Return the end of a sentence on who could preempt the job once it runs, or nothing."""
-    fates = [fate for mode, fate in _FATES.items() if mode in _modes(job, cluster)]
+    modes = {"cancel" if m == "requeue" and not job.requeue else m for m in _modes(job, cluster)}
+    fates = [fate for mode, fate in _FATES.items() if mode in modes]
     rank = "another QOS" if cluster.scheduler.preempt_type == "qos" else "a higher partition tier"
     return f"jobs of {rank} can preempt it: it would be {fates[0]}." if fates else ""
 

@@ -11,7 +11,7 @@ from slurm_advisor.model.accounts import Accounts
 from slurm_advisor.model.cluster import Association
 from slurm_advisor.model.job import Job, JobState
 from slurm_advisor.model.snapshot import Snapshot
-from slurm_advisor.scheduler.held import tres_held
+from slurm_advisor.scheduler.allocated import tres_allocated
 from slurm_advisor.scheduler.priority import weights_of
 from slurm_advisor.scheduler.tables import UNLIMITED_S
 from slurm_advisor.scheduler.tres import billing_of
@@ -112,6 +112,6 @@ def _rates(snapshot: Snapshot, accounts: Accounts) -> Iterator[tuple[Job, float]
     partitions = {each.name: each for each in cluster.partitions}
     for job in snapshot.jobs:
         if job.state is JobState.RUNNING and job.partitions:
-            tres, qos = tres_held(job, job.allocation), accounts.best_qos(job.qos)
+            tres, qos = tres_allocated(job, job.allocation), accounts.best_qos(job.qos)
             billing = billing_of(tres, partitions[job.partitions[0]], cluster.scheduler)
             yield job, billing * (qos.usage_factor if qos else 1)

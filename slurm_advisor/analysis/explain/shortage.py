@@ -3,14 +3,15 @@
 import numpy as np
 
 from slurm_advisor.analysis.explain.explanation import Shortage
+from slurm_advisor.analysis.explain.limits import Cap
 from slurm_advisor.analysis.explain.waiting_job import WaitingJob
-from slurm_advisor.analysis.explain.words import amount, request_in_words
+from slurm_advisor.analysis.explain.words import amount, request_in_words, tres_amount
 from slurm_advisor.compiled import Ints, Table
 from slurm_advisor.scheduler.shapes import Shape, hosts_for
-from slurm_advisor.scheduler.tables import COUNT, CPUS, GPUS, MEMORY, RESOURCES
+from slurm_advisor.scheduler.tables import COUNT, CPUS, GPUS, MEMORY, TRES_KINDS
 
 _NOUNS = ("cpus", "memory", "gpus")
-_KINDS = ([CPUS], [MEMORY], list(range(GPUS, RESOURCES)))
+_KINDS = ([CPUS], [MEMORY], list(range(GPUS, TRES_KINDS)))
 
 
 def node_shortages(waiting_job: WaitingJob) -> list[Shortage]:
@@ -21,22 +22,26 @@ def node_shortages(waiting_job: WaitingJob) -> list[Shortage]:
         waiting_job.queue.machine,
         _free(waiting_job),
     )
-    options = machine.options[candidates.first_option : candidates.end_option]
-    choices = [machine.members[each["first_member"] : each["end_member"]] for each in options]
-    if _has_room(candidates.shape, free, machine.lanes, choices):
+    candidate_partitions = machine.candidate_partitions[
+        candidates.first_candidate : candidates.end_candidate
+    ]
+    choices = [
+        machine.members[each["first_member"] : each["end_member"]] for each in candidate_partitions
+    ]
+    if _has_room(candidates.shape, free, machine.resources, choices):
         return []
     nodes, found = np.unique(np.concatenate(choices)), []
     for field, kinds in zip(_NOUNS, _KINDS, strict=True):
-        lanes = machine.lanes.copy()
-        lanes["amounts"][:, kinds] = free["amounts"][:, kinds]
-        if _has_room(candidates.shape, lanes, machine.lanes, choices):
+        resources = machine.resources.copy()
+        resources["amounts"][:, kinds] = free["amounts"][:, kinds]
+        if _has_room(candidates.shape, resources, machine.resources, choices):
             continue
         kind = max(
             [kinds[0], *(each for each in kinds if candidates.shape.per_node[each])]
         )  # its type
         left, total = (
             free["amounts"][nodes, kind].clip(min=0),
-            machine.lanes["amounts"][nodes, kind],
+            machine.resources["amounts"][nodes, kind],
         )
         text = f"{amount(field, int(left.sum()))} free of {amount(field, int(total.sum()))}"
         text += " on the nodes that suit it"
@@ -49,39 +54,43 @@ def node_shortages(waiting_job: WaitingJob) -> list[Shortage]:
 
 def counter_shortages(waiting_job: WaitingJob) -> list[Shortage]:
     """Name the licences and limits that have too little left."""
-    lanes, free = waiting_job.queue.machine.lanes, _free(waiting_job)["amounts"][:, COUNT]
-    capacities = lanes["amounts"][:, COUNT]
+    resources, free = waiting_job.queue.machine.resources, _free(waiting_job)["amounts"][:, COUNT]
+    capacities = resources["amounts"][:, COUNT]
     found = []
-    for name, (lane, needed) in _counters(waiting_job):
+    for counter, (resource, needed) in _counters(waiting_job):
         # Under a limit on nodes it may yet fit beside its owner's other jobs.
-        if needed > free[lane] and not (lanes["counts_nodes"][lane] and waiting_job.starts_now()):
-            used = f"{capacities[lane] - free[lane]:,} in use, and this job needs {needed:,}"
-            what = f"licence {name} has" if name else "a QOS or association limit allows"
-            text = f"{what} {capacities[lane]:,}, with {used}"
-            found.append(Shortage("licence" if name else "limit", text))
+        if needed > free[resource] and not (
+            resources["counts_nodes"][resource] and waiting_job.starts_now()
+        ):
+            used = f"with {capacities[resource] - free[resource]:,} in use"
+            used += f", and this job needs {needed:,}" * (needed > 1)
+            if isinstance(counter, Cap):
+                allows = f"{counter.holder} allows {tres_amount(counter.tres, counter.allowed)}"
+                found.append(Shortage("limit", f"{allows} {counter.scope or 'at once'}, {used}"))
+            else:
+                text = f"licence {counter} has {capacities[resource]:,}, {used}"
+                found.append(Shortage("licence", text))
     return found
 
 
-def exceeds_a_counter(waiting_job: WaitingJob) -> bool:
-    """Say whether the job alone is more than a limit or a licence allows."""
-    capacities = waiting_job.queue.machine.lanes["amounts"][:, COUNT]
-    return any(needed > capacities[lane] for _, (lane, needed) in _counters(waiting_job))
-
-
-def _counters(waiting_job: WaitingJob) -> list[tuple[str, tuple[int, int]]]:
-    """Pair the job's uses with their licences' names. Limits come first, and have none."""
-    row = waiting_job.queue.pending[waiting_job.index]
-    uses = waiting_job.queue.machine.uses[row["first_use"] : row["end_use"]].tolist()
-    uses = uses[: len(uses) - bool(waiting_job.job.array and waiting_job.job.array.throttle)]
-    defined = {each.name for each in waiting_job.snapshot.cluster.licenses}
-    names = [name for name in dict(waiting_job.job.request.licenses) if name in defined]
-    return list(zip([""] * (len(uses) - len(names)) + names, uses, strict=True))
+def _counters(waiting_job: WaitingJob) -> list[tuple[Cap | str, tuple[int, int]]]:
+    """Pair the job's needs with their limits, which come first, and their licences' names."""
+    assert waiting_job.entry
+    job, needs, never = waiting_job.job, waiting_job.entry.needs, waiting_job.line_up.never
+    needs = needs[: len(needs) - bool(job.array and job.array.throttle)]
+    cluster, first = waiting_job.snapshot.cluster, waiting_job.entry.candidates.first_candidate
+    best = cluster.partitions[waiting_job.queue.machine.candidate_partitions["partition"][first]]
+    caps = never.limits.caps(job, best.name, waiting_job.line_up.candidate_tres[first])
+    defined = {each.name for each in cluster.licenses}
+    names = [name for name in dict(job.request.licenses) if name in defined]
+    limits = (pair for pair in zip(caps, needs, strict=False) if not pair[0].of_minutes)
+    return [*limits, *zip(names, needs[len(needs) - len(names) :], strict=True)]
 
 
 def _free(waiting_job: WaitingJob) -> Table:
-    lanes, held = waiting_job.queue.machine.lanes.copy(), waiting_job.queue.held
-    np.subtract.at(lanes["amounts"], held["lane"], held["amounts"])
-    return lanes
+    resources, allocated = waiting_job.queue.machine.resources.copy(), waiting_job.queue.allocated
+    np.subtract.at(resources["amounts"], allocated["resource"], allocated["amounts"])
+    return resources
 
 
 def _has_room(shape: Shape, free: Table, whole: Table, choices: list[Ints]) -> bool:

@@ -13,7 +13,7 @@ from slurm_advisor.analysis.explain.estimate import (
     DRAWS,
     MOST_AHEAD,
     Estimate,
-    estimate_start,
+    clear_of_reservations,
     in_line,
     start_by_limits,
 )
@@ -63,7 +63,12 @@ class WaitingJob:
         job, partitions = self.job, self.snapshot.cluster.partitions
         shared = any(each.oversubscribed for each in partitions if each.name in job.partitions)
         # The kernels place a job that lies unevenly on its nodes with no regard to their number.
-        uneven = self.entry and self.entry.candidates.shape.spreads and job.request.nodes > 1
+        request = job.request
+        uneven = self.entry and self.entry.candidates.shape.spreads and request.nodes > 1
+        if uneven and request.spreads:  # for a bare --ntasks, Slurm shows the fewest that can do
+            names = {name for p in partitions if p.name in job.partitions for name in p.nodes}
+            sizes = (node.cpus for node in self.snapshot.cluster.nodes if node.name in names)
+            uneven = request.cpus <= (request.nodes - 1) * max(sizes, default=0)
         return is_modelled(job.request) and not (
             job.heterogeneous or shared or (uneven and self.fits)
         )
@@ -77,8 +82,15 @@ class WaitingJob:
         return playout.starts_now(*in_line(self._limited(limit_s), self.index))
 
     def estimate(self, limit_s: int | None = None, draws: int = DRAWS) -> Estimate | None:
+        """None if it lies too deep, or finds no room."""
+        if self.index > MOST_AHEAD:
+            return None
+        if not (waits_s := self.line_up.estimator.waits_s(self._rank, limit_s, draws)):
+            return None
         queue = self._limited(limit_s)
-        return estimate_start(queue, self.line_up.predictor, self.index, self.line_up.seed, draws)
+        return Estimate(
+            *(clear_of_reservations(queue, self.index, queue.now_s + w) for w in waits_s)
+        )
 
     def _limited(self, limit_s: int | None) -> Queue:
         """A job whose limit is changed loses our lift."""
@@ -92,8 +104,10 @@ class WaitingJob:
         """Return its start by time limits if no other job were waiting."""
         machine = self.queue.machine
         if not reservations:
-            machine = machine._replace(lanes=machine.lanes.copy(), closures=machine.closures[:0])
-            machine.lanes["reserved_s"] = NEVER
+            machine = machine._replace(
+                resources=machine.resources.copy(), closures=machine.closures[:0]
+            )
+            machine.resources["reserved_s"] = NEVER
         alone = self.queue.pending[self.index : self.index + 1]
         return start_by_limits(self.queue._replace(machine=machine, pending=alone), 0)
 
@@ -107,10 +121,10 @@ class WaitingJob:
         ranks = line_up.ranks_with(self._rank)
         jobs, at = line_up.queue.pending.take(ranks), int(ranks.searchsorted(self._rank))
         order = order_under(jobs, jobs["factor"].copy())
-        partitions = machine.options["partition"]
-        own = partitions[jobs["first_option"][at] : jobs["end_option"][at]]
+        partitions = machine.candidate_partitions["partition"]
+        own = partitions[jobs["first_candidate"][at] : jobs["end_candidate"][at]]
         so_far = np.concatenate(([0], machine.overlap[own].any(axis=0)[partitions].cumsum()))
-        competes = so_far[jobs["end_option"]] > so_far[jobs["first_option"]]
+        competes = so_far[jobs["end_candidate"]] > so_far[jobs["first_candidate"]]
         before = order[: np.flatnonzero(order == at)[0]]
         found = ranks[before[competes[before]]]
         return [

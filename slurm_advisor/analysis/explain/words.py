@@ -1,6 +1,7 @@
 """Slurm's reasons, requests and durations in plain words."""
 
 import re
+from functools import lru_cache
 
 from slurm_advisor.analysis.explain.explanation import Cause
 from slurm_advisor.model.job import Request
@@ -23,6 +24,7 @@ _REASONS = {
     "PartitionTimeLimit": (Cause.IMPOSSIBLE, "Its time limit is longer than its partition allows."),
     "PartitionNodeLimit": (Cause.IMPOSSIBLE, "Its partition does not allow that number of nodes."),
     "PartitionConfig": (Cause.IMPOSSIBLE, "It asks for more than its partition has or allows."),
+    "MaxMemPerLimit": (Cause.IMPOSSIBLE, "It asks for more memory than its partition allows."),
     "BadConstraints": (Cause.IMPOSSIBLE, "No nodes can satisfy what it asks for."),
     "InvalidAccount": (Cause.IMPOSSIBLE, "Its account is not valid."),
     "InvalidQOS": (Cause.IMPOSSIBLE, "Its QOS is not valid."),
@@ -30,14 +32,28 @@ _REASONS = {
     "QOSNotAllowed": (Cause.IMPOSSIBLE, "Its partition does not admit its QOS."),
 }
 _LIMITED = (
+    ("Submit", "submitted jobs"),
     *(("Wall", "wall time"), ("RunMin", "the time that running jobs have left")),
     *(("Minutes", "time used"), ("Mins", "time used"), ("Cpu", "CPUs"), ("Mem", "memory")),
     *(("GRES", "GPUs or other GRES"), ("Billing", "billing units"), ("License", "licences")),
     *(("MaxNode", "nodes"), ("GrpNode", "nodes"), ("MinNode", "nodes"), ("Jobs", "running jobs")),
 )
 _SCOPES = (("PerUser", " for each user"), ("PerAccount", " for each account"), ("Grp", " in all"))
+_MINUTES = (1, 2, 3, 4, 5, 10, 15, 20, 25, 30, 40, 50, 60, 75, 90, 105, 120, 150, 180, 210)
+ROUND_LIMITS_S = (
+    *(60 * minutes for minutes in _MINUTES),
+    *(3600 * hours for hours in (*range(4, 48), *range(48, 31 * 24, 12))),
+)
+_NOUNS = {
+    "cpu": "CPU",
+    "node": "node",
+    "gres/gpu": "GPU",
+    "jobs": "running job",
+    "billing": "billing unit",
+}
 
 
+@lru_cache(maxsize=4096)
 def read_reason(reason: str) -> tuple[Cause, str]:
     """Say what Slurm's word means, with no look at the cluster."""
     word = re.split(r"[ ,_]", reason)[0]
@@ -58,8 +74,18 @@ def read_reason(reason: str) -> tuple[Cause, str]:
 def amount(resource: str, count: int) -> str:
     if resource == "memory":
         return f"{count:,} MiB"
-    noun = {"cpus": "CPU", "gpus": "GPU", "nodes": "node"}[resource]
+    noun = {"cpus": "CPU", "gpus": "GPU", "nodes": "node", "jobs": "job"}[resource]
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def tres_amount(tres: str, count: int) -> str:
+    """`tres` is Slurm's name, such as gres/gpu:a100."""
+    if tres == "mem":
+        return f"{amount('memory', count)} of memory"
+    name, _, kind = tres.partition(":")
+    if name not in _NOUNS:
+        return f"{count:,} of {tres}"
+    return f"{count:,} {f'{kind} ' * bool(kind)}{_NOUNS[name]}{'s' * (count != 1)}"
 
 
 def request_in_words(request: Request) -> str:
@@ -69,10 +95,16 @@ def request_in_words(request: Request) -> str:
         "no other job beside it": request.exclusive,
         f"{amount('memory', request.memory_per_node_mib)} a node": request.memory_per_node_mib,
         f"{amount('memory', request.memory_per_cpu_mib)} a CPU": request.memory_per_cpu_mib,
+        "all of a node's memory": request.whole_memory,
         f"{amount('gpus', request.gpus)} {request.gpu_type}".strip(): request.gpus,
         f"the features {request.constraint}": request.constraint,
     }
     return ", ".join(part for part, asked in parts.items() if asked)
+
+
+def round_limit_s(least_s: int) -> int:
+    """Return the first time limit from there on that a person would choose."""
+    return next((each for each in ROUND_LIMITS_S if each >= least_s), -(-least_s // 60) * 60)
 
 
 def duration(seconds: int) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from slurm_advisor.analysis.fairness.at_limit import Stops, at_limits, stops_of
 from slurm_advisor.analysis.fairness.behind import Behind, waits_behind
+from slurm_advisor.analysis.fairness.causes import at_limits, waiting_of
 from slurm_advisor.analysis.fairness.charges import Charges, charges_of
 from slurm_advisor.analysis.fairness.habits import workload_classes
 from slurm_advisor.analysis.fairness.impact import (
@@ -21,6 +21,7 @@ from slurm_advisor.analysis.fairness.impact import (
 )
 from slurm_advisor.analysis.fairness.jobs import DAY_S, WEEK_S, PeriodRuns, Scope, jobs_in, ratio
 from slurm_advisor.analysis.fairness.like import WIDENINGS, Waits, likeness
+from slurm_advisor.analysis.fairness.loans import Loans, loans_in
 from slurm_advisor.analysis.fairness.measures import Evenness, evenness
 from slurm_advisor.analysis.fairness.owner_figures import (
     Evidence,
@@ -29,10 +30,16 @@ from slurm_advisor.analysis.fairness.owner_figures import (
     hogs_and_starved,
 )
 from slurm_advisor.analysis.fairness.owners import Owners, account_levels, users_of
+from slurm_advisor.analysis.fairness.places import (
+    LongWait,
+    PartitionFigures,
+    by_partition,
+    longest_waits,
+)
 from slurm_advisor.analysis.fairness.shares import AccountTree
-from slurm_advisor.analysis.fairness.usable_nodes import UsableNodes
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import History
+from slurm_advisor.replay.waiting.account import Waiting
 
 _MOST_STEPS = 54
 _COUNTS = ("jobs", "comparable_jobs", "compared_jobs", "wider_jobs", "still_waiting")
@@ -55,6 +62,7 @@ class Records:
     replayed: Replayed | None = None
     impact: Mapping[str, Any] | None = None  # its summary, which names nobody
     impacts: Mapping[str, UserImpact] = field(default_factory=dict)  # by user
+    calibrated: bool = False  # the cluster is from `calibrate`
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +77,21 @@ class Audit:
     weighted: bool  # charges are not just CPU time
     partial_view: str
     notes: tuple[str, ...]
+    waited_s_by_cause: Mapping[str, float] | None  # of the chosen jobs
+    partitions: list[PartitionFigures]
+    longest_waits: list[LongWait]
+    calibrated: bool
     impact: Mapping[str, Any] | None = None
+    loans: Loans = Loans()
+
+    @property
+    def named_users(self) -> list[OwnerFigures]:
+        return [user for user in self.users if user.name]
+
+    @property
+    def listed_users(self) -> list[OwnerFigures]:
+        """With no names at all, the accounts take their place."""
+        return self.users if self.named_users or not self.accounts else []
 
 
 def audit(records: Records, scope: Scope, *, anonymize: bool = False) -> Audit:
@@ -83,21 +105,31 @@ def audit(records: Records, scope: Scope, *, anonymize: bool = False) -> Audit:
     # An account is often named after a person.
     if scope.user is None and any(jobs.accounts.names):
         everyone += account_levels(jobs, tree, grants)
-    charges, nodes, waits = charges_of(jobs, cluster), UsableNodes(jobs, cluster), Waits(jobs)
-    stops = stops_of(jobs, cluster, charges.billing, nodes.of_job)
-    behind = waits_behind(jobs, [each.of_jobs for each in everyone], nodes, stops)
+    charges, waits = charges_of(jobs, cluster), Waits(jobs)
+    waiting = waiting_of(jobs, records.history, cluster)
+    behind = waits_behind(jobs, [each.of_jobs for each in everyone], waiting)
+    by_cause_s = waiting.by_cause(jobs.chosen[waiting.looks["row"]])
     user_labels, account_labels = (
         _aliases(jobs, charges, kind, some) if anonymize and some else None
         for kind, some in (("user", everyone[:1]), ("account", everyone[1:]))
     )
     users, *levels = (
-        _figures_of(records, waits, (owners, charges, each, stops), labels or owners.of_jobs.names)
+        _figures_of(
+            records, waits, (owners, charges, each, waiting), labels or owners.of_jobs.names
+        )
         for owners, each, labels in zip(
             everyone, behind, (user_labels, *[account_labels] * len(everyone)), strict=False
         )
     )
+    partitions = [] if records.partial_view else by_partition(jobs, waiting)
+    longest = longest_waits(jobs, waiting, user_labels or jobs.users.names)
+    if records.partial_view:
+        longest = [each._replace(cause=None) for each in longest]
     if anonymize:
-        # A job's id would give its owner away.
+        # A job's id would give its owner away, and so may a partition's name.
+        names = {each.partition: f"partition{at}" for at, each in enumerate(partitions, 1)}
+        partitions = [each._replace(partition=names[each.partition]) for each in partitions]
+        longest = [e._replace(job_id=None, partition=names.get(e.partition, "")) for e in longest]
         hidden = {n: replace(each, held_back_job_id=None) for n, each in records.impacts.items()}
         records = replace(records, impacts=hidden)
         scope = replace(
@@ -122,7 +154,12 @@ def audit(records: Records, scope: Scope, *, anonymize: bool = False) -> Audit:
         weighted=charges.weighted,
         partial_view=records.partial_view,
         notes=notes,
+        waited_s_by_cause=None if records.partial_view else by_cause_s,
+        partitions=partitions,
+        longest_waits=longest,
+        calibrated=records.calibrated,
         impact=records.impact,
+        loans=loans_in(jobs, cluster),
     )
 
 
@@ -138,17 +175,20 @@ def _steps(jobs: PeriodRuns) -> list[int]:
 def _aliases(jobs: PeriodRuns, charges: Charges, kind: str, levels: list[Owners]) -> list[str]:
     """Number by use, which the report shows anyway. The alphabet would give names away."""
     used_s = np.max([each.of_jobs.total(jobs.among, charges.charged_s) for each in levels], axis=0)
-    return [f"{kind}{rank + 1}" for rank in (-used_s).argsort(kind="stable").argsort().tolist()]
+    known = levels[0].of_jobs.are_known
+    ranks = np.where(known, -used_s, np.inf).argsort(kind="stable").argsort().tolist()
+    return [f"{kind}{rank + 1}" if known[at] else "" for at, rank in enumerate(ranks)]
 
 
 def _figures_of(
-    records: Records, waits: Waits, facts: tuple[Owners, Charges, Behind, Stops], labels: list[str]
+    records: Records,
+    waits: Waits,
+    facts: tuple[Owners, Charges, Behind, Waiting],
+    labels: list[str],
 ) -> dict[int, OwnerFigures]:
-    jobs, (owners, charges, behind, stops) = waits.jobs, facts
+    jobs, (owners, charges, behind, waiting) = waits.jobs, facts
     like = likeness(waits, owners.of_jobs)
-    own_s, shared_s, limits = at_limits(jobs, owners.of_jobs, stops)
-    if not stops.known:
-        own_s[own_s == 0] = shared_s[:] = np.nan
+    own_s, shared_s, limits = at_limits(jobs, owners.of_jobs, waiting, records.cluster)
     evidence = Evidence(owners, charges, like, behind, own_s, shared_s)
     columns = columns_of(jobs, evidence)
     if records.partial_view:

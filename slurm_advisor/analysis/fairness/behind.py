@@ -1,13 +1,14 @@
-"""Who waited behind whom: each second of a wait goes to those on the nodes that it could use."""
+"""Who waited behind whom: a wait for room goes to those on the nodes that the job could use."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.analysis.fairness.at_limit import Stops
-from slurm_advisor.analysis.fairness.jobs import Floats, Ints, Names, PeriodRuns
-from slurm_advisor.analysis.fairness.usable_nodes import UsableNodes
+from slurm_advisor.analysis.fairness.holders import by_usable_nodes
+from slurm_advisor.analysis.fairness.jobs import Names, PeriodRuns
+from slurm_advisor.compiled import Floats, Ints
+from slurm_advisor.replay.waiting.account import Waiting
 
 _MOST_SLICES = 4096
 _MOST_CELLS = 8_000_000  # of users and slices
@@ -16,7 +17,7 @@ _SHOWN = 5
 
 
 class Behind(NamedTuple):
-    """Seconds of waiting within the period, for each owner. Time at a limit is behind nobody."""
+    """Seconds of waiting within the period, for each owner. Only a lack of room is blamed."""
 
     own_s: Floats  # that its chosen jobs waited behind itself
     others_s: Floats  # and behind others
@@ -29,43 +30,51 @@ class _Spans(NamedTuple):
 
     rows: Ints
     slices: Ints
-    steps: Floats
+    changes: Floats
     into_s: Ints  # how far into its slice
 
     @classmethod
     def of(cls, edges_s: Ints, rows: Ints, from_s: Ints, to_s: Ints, weights: Floats) -> "_Spans":
         times_s = np.concatenate((from_s, to_s)).clip(edges_s[0], edges_s[-1])
         slices = (edges_s.searchsorted(times_s, "right") - 1).clip(0, len(edges_s) - 2)
-        steps = np.concatenate((weights, -weights))
-        return cls(np.tile(rows, 2), slices, steps, times_s - edges_s[slices])
+        changes = np.concatenate((weights, -weights))
+        return cls(np.tile(rows, 2), slices, changes, times_s - edges_s[slices])
 
     def summed(self, owners: Ints, count: int, edges_s: Ints) -> Floats:
         """Return weights times seconds, by owner and slice."""
         shape = count, len(edges_s) - 1
         cells = owners[self.rows] * shape[1] + self.slices
         amounts = np.zeros(shape)
-        np.add.at(amounts.ravel(), cells, self.steps)
+        np.add.at(amounts.ravel(), cells, self.changes)
         amounts.cumsum(axis=1, out=amounts)
         amounts *= np.diff(edges_s)
-        np.subtract.at(amounts.ravel(), cells, self.steps * self.into_s)
+        np.subtract.at(amounts.ravel(), cells, self.changes * self.into_s)
         return amounts
 
 
-def waits_behind(
-    jobs: PeriodRuns, owners: Sequence[Names], nodes: UsableNodes, stops: Stops
-) -> list[Behind]:
+class _Looks(NamedTuple):
+    rows: Ints
+    slices: Ints
+    waited_s: Floats
+
+    def summed(self, owners: Ints, count: int, edges_s: Ints) -> Floats:
+        """Return the seconds, by owner and slice."""
+        width = len(edges_s) - 1
+        cells = owners[self.rows] * width + self.slices
+        return np.bincount(cells, self.waited_s, count * width).reshape(count, width).astype(float)
+
+
+def waits_behind(jobs: PeriodRuns, owners: Sequence[Names], waiting: Waiting) -> list[Behind]:
     """Answer for each way of naming the jobs' owners."""
     from scipy.sparse import csr_array  # slow to import
 
     totals = [np.zeros((3, len(each.names))) for each in owners]
     pairs = [csr_array((len(each.names),) * 2) for each in owners]
-    queued = jobs.among & (jobs.queued_s > 0)
-    for number in np.flatnonzero(np.bincount(nodes.of_job[queued])).tolist():
-        waiters, weights = np.flatnonzero(queued & (nodes.of_job == number)), nodes.weights(number)
-        stopped = nodes.of_job[stops.rows] == number
-        edges_s, runs, waits = _in_slices(
-            jobs, weights, waiters, [column[stopped] for column in stops[:4]]
-        )
+    for chosen, weights in by_usable_nodes(jobs, waiting):
+        looks = waiting.looks[chosen]
+        edges_s, runs = _in_slices(jobs, weights, looks["time_s"].min(), looks["time_s"].max() + 1)
+        slices = edges_s.searchsorted(looks["time_s"], "right") - 1
+        waits = _Looks(looks["row"], slices, waiting.waited_s[chosen])
         for at, each in enumerate(owners):
             present, sums, (seconds, places) = _shared_out(jobs, each, edges_s, runs, waits)
             totals[at][:, present] += sums
@@ -82,29 +91,18 @@ def waits_behind(
     return found
 
 
-def _in_slices(
-    jobs: PeriodRuns, weights: Floats, waiters: Ints, stops: Sequence[Ints]
-) -> tuple[Ints, _Spans, _Spans]:
-    """Cut the time of these waits into slices. Return their edges, the runs and the waits."""
-    came_s, left_s = jobs.eligible_s[waiters].clip(jobs.since_s), jobs.left_s[waiters]
-    first_s, last_s = came_s.min(), left_s.max()
+def _in_slices(jobs: PeriodRuns, weights: Floats, first_s: int, last_s: int) -> tuple[Ints, _Spans]:
+    """Cut this time into slices. Return their edges, and the runs."""
     ends_s = jobs.began_s + jobs.run_s
     rows = np.flatnonzero(
         (weights > 0) & (jobs.ran_s > 0) & (jobs.began_s < last_s) & (ends_s > first_s)
     )
     began_s, ended_s = jobs.began_s[rows], ends_s[rows]
-    stopped, from_s, to_s, tasks = stops
-    times_s = np.concatenate((came_s, left_s, began_s, ended_s, from_s, to_s))
+    times_s = np.concatenate(([first_s, last_s], began_s, ended_s))
     slices = max(4, min(_MOST_SLICES, _MOST_CELLS // len(jobs.users.names)))
     edges_s = _edges(times_s.clip(first_s, last_s), slices)
-    waits = (np.r_[waiters, stopped], np.r_[came_s, from_s], np.r_[left_s, to_s])
     # Whole weights, so that a level comes back to exactly zero.
-    held = np.ceil(weights[rows] * 256)
-    return (
-        edges_s,
-        _Spans.of(edges_s, rows, began_s, ended_s, held),
-        _Spans.of(edges_s, *waits, np.r_[jobs.tasks[waiters], -tasks]),
-    )
+    return edges_s, _Spans.of(edges_s, rows, began_s, ended_s, np.ceil(weights[rows] * 256))
 
 
 def _edges(times_s: Ints, slices: int) -> Ints:
@@ -120,22 +118,22 @@ def _edges(times_s: Ints, slices: int) -> Ints:
 
 
 def _shared_out(
-    jobs: PeriodRuns, owners: Names, edges_s: Ints, runs: _Spans, waits: _Spans
+    jobs: PeriodRuns, owners: Names, edges_s: Ints, runs: _Spans, waits: _Looks
 ) -> tuple[Ints, Floats, tuple[Floats, tuple[Ints, Ints]]]:
     """Return the owners present, their totals as in `Behind`, and the seconds of each pair."""
     is_present = np.zeros(len(owners.names), bool)
     is_present[owners.of_job[runs.rows]] = is_present[owners.of_job[waits.rows]] = True
     present, local = np.flatnonzero(is_present), (is_present.cumsum() - 1)[owners.of_job]
-    held = runs.summed(local, len(present), edges_s)
-    held /= np.maximum(held.sum(axis=0), 1)
+    parts = runs.summed(local, len(present), edges_s)
+    parts /= np.maximum(parts.sum(axis=0), 1)
     waited = chosen = waits.summed(local, len(present), edges_s)
     if not (kept := jobs.chosen[waits.rows]).all():
-        chosen = waits._replace(steps=waits.steps * kept).summed(local, len(present), edges_s)
-    own_s = np.einsum("os,os->o", chosen, held)
-    caused_s = held @ waited.sum(axis=0) - np.einsum("os,os->o", waited, held)
-    named = (held @ chosen.sum(axis=0)).argsort()[-_NAMED_HOLDERS:]
-    block = chosen @ held[named].T
+        chosen = waits._replace(waited_s=waits.waited_s * kept).summed(local, len(present), edges_s)
+    own_s = np.einsum("os,os->o", chosen, parts)
+    caused_s = parts @ waited.sum(axis=0) - np.einsum("os,os->o", waited, parts)
+    named = (parts @ chosen.sum(axis=0)).argsort()[-_NAMED_HOLDERS:]
+    block = chosen @ parts[named].T
     block[named, np.arange(len(named))] = 0
     waiters, holders = np.nonzero(block >= 0.5)
-    sums = np.array((own_s, chosen @ held.sum(axis=0) - own_s, caused_s))
+    sums = np.array((own_s, chosen @ parts.sum(axis=0) - own_s, caused_s))
     return present, sums, (block[waiters, holders], (present[waiters], present[named[holders]]))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from slurm_advisor.analysis.fairness.jobs import Floats, Names, PeriodRuns, ratio
+from slurm_advisor.analysis.fairness.jobs import Names, PeriodRuns, ratio
+from slurm_advisor.compiled import Floats
 
 IDLE = 0.05  # a run whose GPUs were used less than this held them idle
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from slurm_advisor.advise.prediction.classes import measured_rows, memberships
-from slurm_advisor.analysis.fairness.jobs import Flags, Floats, Ints, Names, PeriodRuns, ratio
+from slurm_advisor.analysis.fairness.jobs import Names, PeriodRuns, ratio
+from slurm_advisor.compiled import Flags, Floats, Ints
 from slurm_advisor.model.advice import JobClass
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.job import Job

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.analysis.fairness.jobs import Floats, PeriodRuns
+from slurm_advisor.analysis.fairness.jobs import PeriodRuns
 from slurm_advisor.cluster.store.delays import Delay
+from slurm_advisor.compiled import Floats
 
 
 class Move(NamedTuple):
@@ -48,7 +49,7 @@ class UserImpact:
     jobs: int
     recorded_mean_wait_s: float
     slurm_alone_mean_wait_s: float
-    saved_s: float | None  # none where the period is too short
+    saved_s: float | None  # none under doubt
     held_back_job_id: str | None  # the job that was put back most
     held_back: Delay | None
 

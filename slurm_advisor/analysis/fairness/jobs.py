@@ -7,13 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from slurm_advisor.compiled import Flags, Floats, Ints
 from slurm_advisor.errors import InputError
 from slurm_advisor.model.history import UNKNOWN, History
-
-# Not those of compiled.py, which loads the compiler.
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 DAY_S = 86_400
 WEEK_S = 7 * DAY_S
@@ -48,6 +44,11 @@ class Names(NamedTuple):
         texts = column.tolist()
         numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
         return cls(list(numbers), np.fromiter(map(numbers.get, texts), np.int64, len(texts)))
+
+    @property
+    def are_known(self) -> Flags:
+        """The empty name gathers the jobs of whoever the record does not name."""
+        return np.array([bool(name) for name in self.names], bool)
 
     def total(self, rows: Flags, values: NDArray[Any] | None = None) -> Floats:
         """Count these jobs for each name, or sum their values."""

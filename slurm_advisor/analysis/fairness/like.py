@@ -5,16 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.analysis.fairness.jobs import (
-    WEEK_S,
-    Flags,
-    Floats,
-    Ints,
-    Names,
-    PeriodRuns,
-    alike,
-    ratio,
-)
+from slurm_advisor.analysis.fairness.jobs import WEEK_S, Names, PeriodRuns, alike, ratio
+from slurm_advisor.compiled import Flags, Floats, Ints
 
 GRACE_S = 300.0  # added to both waits, so that 10 s against 1 s is no scandal
 LEAST_COMPARED_JOBS = 10

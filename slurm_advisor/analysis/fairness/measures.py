@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slurm_advisor.analysis.fairness.jobs import Floats, PeriodRuns
+from slurm_advisor.analysis.fairness.jobs import PeriodRuns
+from slurm_advisor.compiled import Floats
 
 CPU_HOUR_S = 3600.0  # also selection's floor under a user's usage
 
@@ -31,7 +32,8 @@ def evenness(jobs: PeriodRuns, since_s: int, until_s: int) -> Evenness:
     users, waits_s = jobs.users.of_job[rows], jobs.wait_s[rows]
     runs_s = jobs.run_s[rows].astype(np.float64)
     totals = [np.bincount(users, each) for each in (waits_s, runs_s, runs_s * jobs.cpus[rows])]
-    waited_s, ran_s, cpu_s = (each[totals[2] > 0].astype(np.float64) for each in totals)
+    counted = (totals[2] > 0) & jobs.users.are_known[: len(totals[2])]
+    waited_s, ran_s, cpu_s = (each[counted].astype(np.float64) for each in totals)
     if not len(cpu_s):
         return Evenness(since_s, until_s, count, float(waits_s.mean()))
     # Bounded, and weighted down for the tiniest, so that no one user can decide the result.

@@ -10,14 +10,15 @@ from slurm_advisor.analysis.fairness.charges import Charges
 from slurm_advisor.analysis.fairness.gpus import gpu_use
 from slurm_advisor.analysis.fairness.habits import habits
 from slurm_advisor.analysis.fairness.impact import Moves, UserImpact, WouldWait
-from slurm_advisor.analysis.fairness.jobs import Flags, Floats, Names, PeriodRuns, ratio
+from slurm_advisor.analysis.fairness.jobs import Names, PeriodRuns, ratio
 from slurm_advisor.analysis.fairness.like import LEAST_COMPARED_JOBS, LikeJobs
 from slurm_advisor.analysis.fairness.owners import Owners
+from slurm_advisor.compiled import Flags, Floats
 
 _LEAST_OTHERS_JOBS = 20
 _HOG_TIMES = 3.0
 _HOG_LEAST_SHARE = 0.2
-_STARVED_TIMES = 3.0
+STARVED_TIMES = 3.0
 _FALSE_ALARMS = 0.01  # in one report
 _OWN_DOING = ("behind_own", "at_own_limit")
 
@@ -165,8 +166,8 @@ def hogs_and_starved(
     own_doing = np.nansum([columns[name] for name in _OWN_DOING], axis=0)
     starved = (
         (columns["compared_jobs"] >= LEAST_COMPARED_JOBS)
-        & (columns["like_ratio"] >= _STARVED_TIMES)
+        & (columns["like_ratio"] >= STARVED_TIMES)
         & (evidence.like.chance * (counts >= LEAST_COMPARED_JOBS).sum() <= _FALSE_ALARMS)
         & ~(hogs | overused | (own_doing >= 0.5))
     )
-    return hogs, starved
+    return hogs & owners.of_jobs.are_known, starved & owners.of_jobs.are_known

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.analysis.fairness.jobs import Flags, Floats, Names, PeriodRuns, alike, ratio
+from slurm_advisor.analysis.fairness.jobs import Names, PeriodRuns, alike, ratio
 from slurm_advisor.analysis.fairness.shares import ROOT, AccountTree, Grant
+from slurm_advisor.compiled import Flags, Floats
 
 
 class Owners(NamedTuple):

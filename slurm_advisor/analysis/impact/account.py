@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from slurm_advisor.analysis.fairness.shares import AccountTree
 from slurm_advisor.analysis.impact.measure import Impact, foresee, measure, stretches_of
 from slurm_advisor.analysis.impact.period import Question
 from slurm_advisor.analysis.impact.unfinished import closed
-from slurm_advisor.cluster.store.delays import Starts
+from slurm_advisor.cluster.store.delays import JobDelay
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.trace import Trace
@@ -23,7 +24,8 @@ class Account:
     impact: Impact
     cluster: str
     notes: tuple[str, ...]
-    starts: Sequence[Starts] = ()  # as the daemon kept them
+    tree: AccountTree
+    delays: Sequence[JobDelay] | None = None  # as the daemon kept them
     utc_offset_s: int = 0  # of the clock in which to spell its times
 
 
@@ -43,9 +45,11 @@ def account_of(
     del subject  # a million jobs are half a gigabyte, and the stretches have their own
     if question.applied:
         impact = measure(record, judged, unadvised, settings, report)
+        impact = replace(impact, assumed=question.since_s is None)
     else:
         impact = foresee(record, judged, settings, report)
-    return Account(impact, cluster.name, (*_notes(cluster, question, impact), *site_notes))
+    notes = (*_notes(cluster, question, impact), *site_notes)
+    return Account(impact, cluster.name, notes, AccountTree(cluster))
 
 
 def _notes(cluster: Cluster, question: Question, impact: Impact) -> Iterator[str]:

@@ -7,13 +7,10 @@ from slurm_advisor.analysis.fairness.jobs import Names, Scope
 from slurm_advisor.analysis.fairness.shares import AccountTree
 from slurm_advisor.analysis.impact.account import Account
 from slurm_advisor.analysis.impact.gains import gains_by, held_back
-from slurm_advisor.analysis.impact.measure import Doubt
 
 
 def by_user(account: Account, scope: Scope, tree: AccountTree) -> dict[str, UserImpact]:
     impact, parent = account.impact, scope.account
-    if impact.doubt is Doubt.TOO_FAR:
-        return {}
     rows, chosen = impact.waits.rows, np.ones(len(impact.waits.rows), bool)
     if scope.partition is not None:
         partitions = Names.of(impact.history["partition"][rows])
@@ -21,7 +18,7 @@ def by_user(account: Account, scope: Scope, tree: AccountTree) -> dict[str, User
     if parent is not None:
         accounts = Names.of(impact.history["account"][rows])
         chosen &= accounts.matching(lambda name: name == parent or tree.holds(parent, name))
-    worst = {job.user: job for job in held_back(impact, account.starts, chosen)}
+    worst = {job.user: job for job in held_back(impact, account.delays, chosen)}
     return {
         name: UserImpact(
             gain.jobs,

@@ -1,15 +1,16 @@
 """Sum the account by group and by time. Every grouping adds up to the same total."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from slurm_advisor.analysis.fairness.shares import AccountTree
 from slurm_advisor.analysis.impact.measure import Doubt, Impact, Waits
 from slurm_advisor.analysis.impact.period import DAY_S, WEEK_S
-from slurm_advisor.cluster.store.delays import NOTICED_S, REPLAY, SHADOW, Delay, Starts
+from slurm_advisor.cluster.store.delays import NOTICED_S, REPLAY, Delay, JobDelay
 from slurm_advisor.compiled import Flags, Floats, Ints
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.replay.metrics import WIDTH_BANDS
@@ -36,6 +37,7 @@ class Gain:
 
 class Step(NamedTuple):
     since_s: int
+    until_s: int
     advised: bool  # False in the weeks that the model was checked on
     gain: Gain | None  # of the jobs that arrived in it
 
@@ -60,6 +62,20 @@ def gains_by(impact: Impact, grouping: str, chosen: Flags | slice = slice(None))
         return {_size(band): by_band[band] for band in sorted(by_band)}
     found = _gains(impact.history[grouping][rows], *columns)
     return dict(sorted(found.items(), key=lambda pair: (pair[1].saved_s, pair[0])))
+
+
+def rolled_up(impact: Impact, tree: AccountTree) -> dict[tuple[str, ...], Gain]:
+    """Give each account with all below it, by its path from the top, and after its parent."""
+    below: dict[tuple[str, ...], list[Gain]] = {}
+    for name, gain in gains_by(impact, "account").items():
+        path = tuple(tree.path(name)) or (name,)
+        for depth in range(len(path)):
+            below.setdefault(path[: depth + 1], []).append(gain)
+    found = {}
+    for path in sorted(below):
+        jobs, *waits_s = np.array([astuple(gain) for gain in below[path]]).T
+        found[path] = Gain(int(jobs.sum()), *np.average(waits_s, 1, jobs).tolist())
+    return found
 
 
 def _size(band: int) -> str:
@@ -90,44 +106,52 @@ def trend(impact: Impact, utc_offset_s: int) -> list[Step]:
         gains = by_step(check.arrivals_s, check.recorded_s, model_s, check.recorded_s) | gains
     edges_s = range(first_s, impact.until_s + step_s, step_s)
     return [
-        Step(since_s, until_s > impact.since_s, gains.get(at))
+        Step(since_s, until_s, until_s > impact.since_s, gains.get(at))
         for at, (since_s, until_s) in enumerate(pairwise(edges_s))
     ]
 
 
 def held_back(
-    impact: Impact, starts: Sequence[Starts], chosen: Flags | bool = True
+    impact: Impact, kept: Sequence[JobDelay] | None, chosen: Flags | bool = True
 ) -> list[HeldBack]:
     """Return each user's job that advice put back most, and the worst of them first.
 
-    Where the daemon kept a job's start in the shadow, that counts, as in `log` and `explain`.
+    The delays that the daemon `kept` are those of `log` and `explain`, so no other is given
+    beside them. Only a record that the state knows nothing of goes by the first run.
     """
+    places = np.flatnonzero(np.broadcast_to(chosen, len(impact.waits.rows)))
+    found = _replayed(impact, places) if kept is None else _kept(impact, places, kept)
+    worst: dict[str, HeldBack] = {}
+    for job in found if impact.applied else ():
+        least_s = worst[job.user].delay.delay_s + 1 if job.user in worst else NOTICED_S
+        if job.delay.delay_s >= least_s:
+            worst[job.user] = job
+    return sorted(worst.values(), key=lambda job: -job.delay.delay_s)
+
+
+def _kept(impact: Impact, places: Ints, kept: Sequence[JobDelay]) -> Iterator[HeldBack]:
+    delays, rows = (
+        {(job.job_id, job.submit_s): job.delay for job in kept},
+        impact.waits.rows[places],
+    )
+    columns = (impact.history[name][rows] for name in ("job_id", "user", "submit_s", "start_s"))
+    for job_id, user, submit_s, start_s, is_waiting in zip(
+        *(each.tolist() for each in (*columns, impact.waits.waiting[places])), strict=True
+    ):
+        if delay := delays.get((job_id, submit_s)):
+            yield HeldBack(job_id, user, delay if is_waiting else delay.with_start(start_s))
+
+
+def _replayed(impact: Impact, places: Ints) -> Iterator[HeldBack]:
+    if impact.doubt is Doubt.TOO_FAR:
+        return
     waits, history = impact.waits, impact.history
-    if not impact.applied or impact.doubt is Doubt.TOO_FAR:
-        return []
-    delays_s, in_shadow = waits.recorded_s - waits.first_run_s, np.zeros(len(waits.rows), bool)
-    ids, users = history["job_id"][waits.rows], history["user"][waits.rows]
-    submits_s, starts_s = (history[name][waits.rows] for name in ("submit_s", "start_s"))
-    if shadows_s := {(each.job_id, each.submit_s): each.shadow_s for each in starts}:
-        for at, key in enumerate(zip(ids, submits_s.tolist(), strict=True)):
-            if (shadow_s := shadows_s.get(key)) is not None:
-                delays_s[at], in_shadow[at] = starts_s[at] - shadow_s, True
-    late = np.flatnonzero((delays_s >= NOTICED_S) & chosen)
-    late = late[(-delays_s[late]).argsort(kind="stable")]
-    _, firsts = np.unique(codes_of(users[late])[0], return_index=True)
-    return [
-        HeldBack(
-            ids[at],
-            users[at],
-            Delay(
-                int(delays_s[at]),
-                int(starts_s[at] - delays_s[at]),
-                SHADOW if in_shadow[at] else REPLAY,
-                bool(waits.waiting[at]),
-            ),
-        )
-        for at in late[firsts].tolist()
-    ]
+    delays_s = waits.recorded_s - waits.first_run_s
+    for at in places[delays_s[places] >= NOTICED_S].tolist():
+        row, delay_s = waits.rows[at], int(delays_s[at])
+        alone_s = int(history["start_s"][row]) - delay_s
+        delay = Delay(delay_s, alone_s, REPLAY, bool(waits.waiting[at]))
+        yield HeldBack(history["job_id"][row], history["user"][row], delay)
 
 
 def _columns(waits: Waits) -> tuple[Ints, Floats, Floats]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from slurm_advisor.cluster.store.database import open_for_reading
-from slurm_advisor.cluster.store.delays import Starts, shadowed
+from slurm_advisor.cluster.store.delays import JobDelay, delays_on
 from slurm_advisor.cluster.store.effects import submitted_between
 from slurm_advisor.cluster.store.periods import Period, load_periods
 from slurm_advisor.model.history import History
@@ -17,7 +17,7 @@ _ZONE_STEP_S, _WIDEST_ZONE_S = 900, 14 * 3600
 
 class Advised(NamedTuple):
     periods: Sequence[Period] = ()
-    starts: Sequence[Starts] = ()  # of the jobs that the shadow has started
+    delays: Sequence[JobDelay] | None = None  # none where the state tells of no round
 
 
 def advice_on(folder: Path, cluster: str) -> Advised:
@@ -48,4 +48,5 @@ def _advised(database: sqlite3.Connection, cluster: str, ahead_s: int) -> Advise
         for each in load_periods(database)
         if each.cluster == cluster
     ]
-    return Advised(periods, [each.moved(ahead_s) for each in shadowed(database, cluster)])
+    delays = [each.moved(ahead_s) for each in delays_on(database, cluster)]
+    return Advised(periods, delays if periods else None)

@@ -10,7 +10,7 @@ import numpy as np
 
 from slurm_advisor.analysis.impact import margin
 from slurm_advisor.analysis.impact.period import WEEK_S, Question
-from slurm_advisor.analysis.impact.stretch import Stretch, stretch_of
+from slurm_advisor.analysis.impact.stretch import Stretch, stretch_of, with_recorded_loans
 from slurm_advisor.analysis.impact.unfinished import Closed
 from slurm_advisor.compiled import Flags, Floats, Ints
 from slurm_advisor.errors import InputError
@@ -18,6 +18,8 @@ from slurm_advisor.model.history import UNKNOWN, History
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.comparison import RelativeChange
 from slurm_advisor.replay.names import OWN_SLURM
+from slurm_advisor.replay.policies import site_scheduler
+from slurm_advisor.replay.recorded import FAR, are_far_apart
 from slurm_advisor.replay.runs import Report, on_cores, warm_up
 from slurm_advisor.replay.slurm_model import Progress
 from slurm_advisor.replay.waiting_causes import waiting_causes
@@ -26,9 +28,9 @@ from slurm_advisor.scheduler.workload import Workload
 
 LEAST_JOBS = 200
 LEAST_TURNS = 3  # of the mean time that a job spends waiting and running
-FAR = 2.0  # times the recorded mean wait, either way
-MOST_UNEXPLAINED = 2 / 3
-_CREDIBLE = (0.2, 2.0)  # the recorded mean wait over that of an unchecked model
+# The interval grows with the model's error. Past these it would say nothing.
+_TOO_FAR, _MOST_UNEXPLAINED = 5.0, 0.9
+_SOUND_BACKLOG = log(2)  # within it, the model has the unexplained waiting too
 _MOST_OVERFILL = 0.005  # of the CPU time, since accounting's times are not exact
 _MOST_RUNS, _JOBS_IN_ALL_RUNS = 16, 200_000
 _MOST_ADVISOR_RUNS, _MOST_ADVISOR_JOBS = 5, 50_000  # its rounds take far longer than Slurm's passes
@@ -66,6 +68,7 @@ class ModelCheck:
     recorded_s: Ints
     model_s: Floats
     misfit: margin.Misfit
+    until_s: int  # when advice began, if it did
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -78,10 +81,22 @@ class Impact:
     policy: str  # which order Slurm alone was given
     runs: int
     check: ModelCheck | None = None
-    unexplained: float | None = None  # the part of the recorded waiting that has no known cause
+    signs: margin.Signs | None = None  # of the model's error, where advice was applied
     overfilled: bool = False  # the record ran more CPUs at once than the cluster has
     doubt: Doubt | None = None
     change: RelativeChange | None = None  # of the mean wait; none under doubt
+    assumed: bool = False  # nothing tells that there was advice, or since when
+    calibrated: bool = False  # the cluster is from `calibrate`
+
+    @property
+    def is_clear(self) -> bool:
+        """Say whether the interval leaves out zero. If not, no gain or loss is shown."""
+        return self.change is not None and (self.change.low or 0) * (self.change.high or 0) > 0
+
+    @property
+    def lacks_much(self) -> bool:
+        unexplained, backlog = self.signs or margin.Signs()
+        return unexplained > _MOST_UNEXPLAINED and abs(backlog) > _SOUND_BACKLOG
 
 
 def stretches_of(
@@ -108,18 +123,24 @@ def measure(
     policy = _nearer_order(unadvised, settings)
     stretches = [judged, *([unadvised] if unadvised else [])]
     runs = _runs(sum(len(each.workload.jobs) for each in stretches), _JOBS_IN_ALL_RUNS, _MOST_RUNS)
-    alone_s, *checked_s = _replay([(each, policy) for each in stretches], runs, settings, report)
+    # Loans, unlike an order, shrink the backlog. So the model's error shows only with them in it.
+    lent = with_recorded_loans(history, judged)
+    asked = [(each, policy) for each in (*stretches, lent) if each]
+    alone_s, *checked_s = _replay(asked, runs, settings, report)
+    as_lent_s = checked_s.pop() if lent else alone_s
     chaos = margin.chaos_of(alone_s.mean(axis=1))
     check = _check(unadvised, checked_s[0]) if unadvised else None
-    now, *before = (_unexplained(history, each) for each in stretches)
-    if check:
+    now = _signs(history, judged, as_lent_s)
+    if unadvised and check:
         period = judged.arrivals_s, alone_s.mean(axis=0)
-        error = margin.measured_margin(check.misfit, *period, chaos, (now, before[0]))
+        before = _signs(history, unadvised, checked_s[0])
+        error = margin.measured_margin(check.misfit, *period, chaos, now, before)
     else:
-        error = margin.assumed_margin(now, chaos)
+        error = margin.assumed_margin(now, chaos, _other_slurms(judged, alone_s[0], settings))
     waits = _waits(record, judged, alone_s, judged.recorded_s.astype(float), check)
     impact = Impact(history, True, *_edges(judged), waits, policy, runs, check, now)
-    return _with_claim(replace(impact, overfilled=_overfills(history, judged)), judged, error)
+    impact = replace(impact, overfilled=_overfills(history, judged))
+    return _with_claim(impact, judged, error, float(as_lent_s.mean()))
 
 
 def _judged(record: Closed, workload: Workload, question: Question) -> Stretch:
@@ -165,12 +186,36 @@ def _nearer_order(unadvised: Stretch | None, settings: Settings) -> str:
         return "slurm"
 
     def error(policy: str) -> float:
-        piece = unadvised.pieces[-1]
-        model_s = unadvised.waits_s(policy, 0, piece, settings, lambda _: None)
+        model_s = _last_waits_s(unadvised, policy, settings)
         recorded_s = unadvised.recorded_s[len(unadvised.recorded_s) - len(model_s) :]
         return float(abs(np.log((model_s + _SHORT_WAIT_S) / (recorded_s + _SHORT_WAIT_S))).sum())
 
     return min(_ADVISOR_OF, key=error)
+
+
+def _other_slurms(stretch: Stretch, model_s: Ints, settings: Settings) -> list[float]:
+    """Return how far from the model other usual settings lie, where the site's are not known.
+
+    What looks like a gain may be the site's own fair-share, or Slurm's default backfill window.
+    """
+    workload, cluster = stretch.workload, stretch.workload.cluster
+    if cluster.config:
+        return []
+    others, taken = [(stretch, "slurm-fairshare")], site_scheduler(workload)
+    if taken.bf_window_s > (window_s := cluster.scheduler.bf_window_s):
+        config = (("SchedulerParameters", f"bf_window={window_s // 60}"),)
+        cluster = replace(cluster, scheduler=replace(taken, bf_window_s=window_s), config=config)
+        short = replace(stretch, workload=replace(workload, cluster=cluster))
+        others += [(short, policy) for policy in _ADVISOR_OF]
+    return [
+        log((each_s + margin.SLACK_S).sum() / (model_s[-len(each_s) :] + margin.SLACK_S).sum())
+        for each_s in (_last_waits_s(*other, settings) for other in others)
+        if len(each_s)
+    ]
+
+
+def _last_waits_s(stretch: Stretch, policy: str, settings: Settings) -> Ints:
+    return stretch.waits_s(policy, 0, stretch.pieces[-1], settings, lambda _: None)
 
 
 def _replay(
@@ -209,15 +254,20 @@ def _replay(
 
 def _check(stretch: Stretch, model_s: Ints) -> ModelCheck:
     columns = stretch.arrivals_s, stretch.recorded_s, model_s.mean(axis=0)
-    return ModelCheck(*columns, margin.misfit_of(*columns))
+    return ModelCheck(*columns, margin.misfit_of(*columns), stretch.end_s)
+
+
+def _signs(history: History, stretch: Stretch, model_s: Ints) -> margin.Signs:
+    runs_s = stretch.workload.true_runs_s[stretch.measured]
+    work_s = history["cpus"][stretch.rows].clip(1) * runs_s.clip(1).astype(float)
+    backlog = margin.backlog_error(work_s, stretch.recorded_s, model_s.mean(axis=0))
+    return margin.Signs(_unexplained(history, stretch), backlog)
 
 
 def _unexplained(history: History, stretch: Stretch) -> float:
     """Of the recorded waiting, which tells of the cluster whatever the order was."""
     causes = waiting_causes(history, stretch.workload)
-    waits_s = causes.mean_wait_s if causes else {}
-    # Less the slack, or a queue in which nobody waits would be all unexplained.
-    return max(0, waits_s.get("unexplained", 0) - margin.SLACK_S) / max(1, sum(waits_s.values()))
+    return causes.unexplained if causes else 0
 
 
 def _overfills(history: History, stretch: Stretch) -> bool:
@@ -242,6 +292,7 @@ def _waits(
 
 def foresee(record: Closed, judged: Stretch, settings: Settings, report: Report) -> Impact:
     """With no advice applied, the period is its own check, and the advisor is modelled too."""
+    settings = settings.lending_in_replay() if settings.lending.qos else settings
     policy = _nearer_order(judged, settings)
     runs = _runs(len(judged.workload.jobs), _MOST_ADVISOR_JOBS, _MOST_ADVISOR_RUNS)
     asked = [(judged, _ADVISOR_OF[policy]), (judged, policy)]
@@ -253,20 +304,23 @@ def foresee(record: Closed, judged: Stretch, settings: Settings, report: Report)
     if not check:
         return replace(impact, doubt=Doubt.TOO_SHORT)
     chaos = hypot(*(margin.chaos_of(each_s.mean(axis=1)) for each_s in (alone_s, advised_s)))
-    error = margin.measured_margin(check.misfit, judged.arrivals_s, check.model_s, chaos)
-    return _with_claim(impact, judged, error)
+    alike = margin.Signs(), margin.Signs()  # both sides are the model's, of one period
+    error = margin.measured_margin(check.misfit, judged.arrivals_s, check.model_s, chaos, *alike)
+    return _with_claim(impact, judged, error, float(alone_s.mean()))
 
 
-def _with_claim(impact: Impact, judged: Stretch, error: margin.Margin) -> Impact:
+def _with_claim(impact: Impact, judged: Stretch, error: margin.Margin, modelled_s: float) -> Impact:
+    """`modelled_s` is the mean wait under Slurm's order, with any loans that were made."""
     waits, slack_s = impact.waits, margin.SLACK_S
     advised_s, alone_s = float(waits.advised_s.mean()), float(waits.slurm_alone_s.mean())
-    if impact.check and abs(log(impact.check.misfit.factor)) > log(FAR):
+    check, far = impact.check, _TOO_FAR if impact.applied else FAR  # a forecast, as `replay` is
+    if check and are_far_apart(check.model_s.mean(), check.recorded_s.mean(), far):
         return replace(impact, doubt=Doubt.TOO_FAR)
     if not _is_long_enough(judged, min(waits.advised_s, waits.slurm_alone_s, key=np.mean)):
         return replace(impact, doubt=Doubt.TOO_SHORT)
-    is_credible = _CREDIBLE[0] < (advised_s + slack_s) / (alone_s + slack_s) < _CREDIBLE[1]
-    lacks_much = (impact.unexplained or 0) > MOST_UNEXPLAINED
-    if not impact.check and (impact.overfilled or lacks_much or not is_credible):
+    if not check and (
+        impact.overfilled or impact.lacks_much or are_far_apart(modelled_s, advised_s, far)
+    ):
         return replace(impact, doubt=Doubt.TOO_FAR)
     bounds_s = ((alone_s + slack_s) * exp(way) - slack_s for way in (error.above, -error.below))
     # Slurm counts whole seconds, so a part of less than one says nothing.

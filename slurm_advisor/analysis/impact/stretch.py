@@ -8,6 +8,7 @@ import numpy as np
 
 from slurm_advisor.compiled import Ints
 from slurm_advisor.model.history import UNKNOWN, History
+from slurm_advisor.model.loans import loan_names
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.policies import run_policy
 from slurm_advisor.replay.slurm_model import Progress
@@ -76,6 +77,18 @@ def stretch_of(
     )
     recorded_s = waits_s[measured] - (starts_s[measured] - end_s).clip(0)
     return Stretch(workload, starts_s, measured, arrivals_s[measured], recorded_s, end_s)
+
+
+def with_recorded_loans(history: History, stretch: Stretch) -> Stretch | None:
+    """Let each job that ran on loan pass its caps from its recorded start on, if any did."""
+    workload, names = stretch.workload, history["qos"][stretch.workload.rows].tolist()
+    loans = loan_names({*history["qos"].tolist(), *(each.name for each in workload.cluster.qos)})
+    if loans.isdisjoint(names):
+        return None
+    jobs, lent = workload.jobs.copy(), np.array([name in loans for name in names])
+    jobs["end_use"][lent] = jobs["first_use"][lent]
+    jobs["begin_s"][lent] = stretch.starts_s[lent].clip(0)
+    return replace(stretch, workload=replace(workload, jobs=jobs))
 
 
 def _from(whole: Workload, starts_s: Ints, from_s: int, count: int) -> tuple[Workload, Ints]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slurm_advisor.advise.shadow_jobs import MOST_PENDING, MOST_TASKS
+from slurm_advisor.advise.shadow.jobs import MOST_PENDING, MOST_TASKS
 from slurm_advisor.compiled import Flags, Ints
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import UNKNOWN, History

@@ -14,7 +14,7 @@ __all__ = ["demo"]
 
 
 def demo(
-    seed: int = 0, *, nodes: int = 20, running: int = 70, pending: int = 64
+    seed: int = 1, *, nodes: int = 20, running: int = 70, pending: int = 64
 ) -> tuple[Snapshot, History]:
     """Generate a full cluster on which a few jobs ended a moment ago.
 

@@ -20,7 +20,7 @@ from slurm_advisor.cli.demo.users import (
 )
 from slurm_advisor.model.cluster import Cluster, Node
 from slurm_advisor.model.history import Run
-from slurm_advisor.model.job import Job, JobState, NodeShare
+from slurm_advisor.model.job import Job, JobState, NodeAllocation
 
 _FIRST_ID = 400_000
 _JUST_ENDED = 0.1  # as a share of the running jobs
@@ -50,7 +50,7 @@ def busy_cluster(
         for raw_id, slot in enumerate(slots[:ended_count], _FIRST_ID)
     ]
     jobs = []
-    tenants: dict[str, list[tuple[NodeShare, Habit]]] = defaultdict(list)
+    tenants: dict[str, list[tuple[NodeAllocation, Habit]]] = defaultdict(list)
     for raw_id, slot in enumerate(slots[ended_count:], _FIRST_ID + ended_count):
         user = owners.pick_running(slot)
         jobs.append(_running_job(raw_id, user, slot, rng))
@@ -124,12 +124,12 @@ def _running_job(raw_id: int, user: User, slot: Slot, rng: Random) -> Job:
         start_s=start_s,
         time_limit_s=limit_s(habit),
         allocation=tuple(
-            NodeShare(node.name, slot.cpus, memory_mib, asked.gpus) for node in slot.nodes
+            NodeAllocation(node.name, slot.cpus, memory_mib, asked.gpus) for node in slot.nodes
         ),
     )
 
 
-def _with_load(node: Node, tenants: list[tuple[NodeShare, Habit]]) -> Node:
+def _with_load(node: Node, tenants: list[tuple[NodeAllocation, Habit]]) -> Node:
     taken = sum(share.cpus for share, _ in tenants)
     resident = sum(share.memory_mib * habit.resident for share, habit in tenants)
     return replace(

@@ -1,12 +1,11 @@
 """The parts of a report, which a page or a terminal then shows. All text in them is plain."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from slurm_advisor.cli.reports.terminal import print_heading, print_table, print_text
+from slurm_advisor.cli.reports.terminal import print_heading, print_literal, print_table, print_text
 
-_MOST_PRINTED_ROWS = 20
 _INDENT = "  "
 
 
@@ -39,10 +38,17 @@ class Terms:
 
 
 @dataclass(frozen=True, slots=True)
+class Code:
+    lines: Sequence[str]  # to be copied
+
+
+@dataclass(frozen=True, slots=True)
 class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     prose: Sequence[str] = ()  # the headers, besides the first, of columns that hold no figures
+    most_printed: int | None = 20  # rows; a page has them all
+    counts_first: bool = False  # the first column holds figures, not names
 
 
 class Bar(NamedTuple):
@@ -112,11 +118,11 @@ class Gantt:
     marked: str = ""  # what a marked stretch is, if any is
 
 
-Block = str | Findings | Facts | Terms | Table | Bars | Curves | TimelineChart | Gantt
+Block = str | Findings | Facts | Terms | Code | Table | Bars | Curves | TimelineChart | Gantt
 
 
 class Section(NamedTuple):
-    title: str
+    title: str  # none for an opening answer or a closing word
     blocks: Sequence[Block]
 
 
@@ -132,37 +138,47 @@ def figure(value: float | None, spell: Callable[[float], str]) -> Cell:
     return Cell("-") if value is None else Cell(spell(value), value)
 
 
+def count(number: float) -> Cell:
+    return figure(number, "{:,.0f}".format)
+
+
 def print_page(page: Page) -> None:
-    """Print all but the charts, whose figures the tables hold too."""
     print_text(f"{page.title}. {page.subtitle}")
-    for section in page.sections:
-        print_section(section)
+    print_sections(page.sections)
 
 
-def print_section(section: Section) -> None:
-    print_heading(section.title)
-    for block in section.blocks:
-        _print_block(block)
+def print_sections(sections: Iterable[Section]) -> None:
+    """Print all but the charts, whose figures the tables hold too."""
+    for at, (title, blocks) in enumerate(sections):
+        if title:
+            print_heading(title)
+        elif at:
+            print_text()
+        for block in blocks:
+            _print_block(block, _INDENT if title else "")
 
 
-def _print_block(block: Block) -> None:
+def _print_block(block: Block, indent: str) -> None:
     match block:
         case str():
             print_text(block)
         case Findings():
             for finding in block.findings:
-                print_text(finding.text, _INDENT, "yellow" if finding.alarming else None)
+                print_text(finding.text, indent, "yellow" if finding.alarming else None)
         case Facts():
             width = max(len(label) for label, _ in block.pairs)
             for label, text in block.pairs:
-                print_text(f"{label:{width}}  {text}", _INDENT)
+                print_text(f"{label:{width}}  {text}", indent)
         case Terms():
             for term, meaning in block.pairs:
-                print_text(f"{term}: {meaning}", _INDENT)
+                print_text(f"{term}: {meaning}", indent)
+        case Code():
+            for line in block.lines:
+                print_literal(line, 2 * indent)
         case Table():
             print_table(
                 block.headers,
                 ([cell.text for cell in row] for row in block.rows),
-                right=set(block.headers[1:]) - set(block.prose),
-                most=_MOST_PRINTED_ROWS,
+                right=set(block.headers[0 if block.counts_first else 1 :]) - set(block.prose),
+                most=block.most_printed,
             )

@@ -11,11 +11,11 @@ from slurm_advisor.cli.reports.terminal import (
 )
 from slurm_advisor.cli.reports.text import span
 from slurm_advisor.cli.reports.weight_tables import by_nodes
-from slurm_advisor.cluster.store.journal import UNKNOWN, WEIGHT, WriteOutcome
+from slurm_advisor.cluster.store.journal import UNKNOWN, WEIGHT, WriteOutcome, as_in_slurm
 from slurm_advisor.control.writes import Round, Written
 
 _MOST_ROWS = 30
-FIELD_NAMES = {"site_factor": "SiteFactor", "prefer": "Prefer", WEIGHT: "Weight"}
+FIELD_NAMES = {"site_factor": "SiteFactor", "prefer": "Prefer", "qos": "QOS", WEIGHT: "Weight"}
 
 
 def print_round(done: Round, output_format: str) -> None:
@@ -65,8 +65,7 @@ def round_document(done: Round) -> dict[str, object]:
                 "job_id": change.job.job_id,
                 "user": change.job.user,
                 "field": change.field,
-                "old": json_value(change.field, change.old),
-                "new": json_value(change.field, change.new),
+                **json_values(change.field, change.old, change.new),
                 "reason": change.reason,
                 "outcome": outcome.value,
                 "message": message,
@@ -109,11 +108,16 @@ def _row(written: Written) -> tuple[str, ...]:
         WriteOutcome.GONE: "not made: the job has ended or started",
         WriteOutcome.REFUSED: f"refused: {written.message}",
     }.get(written.outcome, change.reason)
-    field = FIELD_NAMES[change.field]
-    return (change.job.job_id, change.job.user, field, change.old or "-", change.new or "-", why)
+    field, (old, new) = FIELD_NAMES[change.field], as_in_slurm(change.field, change.old, change.new)
+    return (change.job.job_id, change.job.user, field, old or "-", new or "-", why)
 
 
-def json_value(field: str, value: str) -> int | str | None:
-    if field == "prefer":
+def json_values(field: str, old: str, new: str) -> dict[str, int | str | None]:
+    old, new = as_in_slurm(field, old, new)
+    return {"old": _json_value(field, old), "new": _json_value(field, new)}
+
+
+def _json_value(field: str, value: str) -> int | str | None:
+    if field != "site_factor":
         return value
     return None if value == UNKNOWN else int(value)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from slurm_advisor.cli.reports.changes import FIELD_NAMES, json_value
+from slurm_advisor.cli.reports.changes import FIELD_NAMES, json_values
 from slurm_advisor.cli.reports.terminal import (
     counted,
     print_heading,
@@ -15,7 +15,7 @@ from slurm_advisor.cli.reports.terminal import (
 )
 from slurm_advisor.cli.reports.text import span
 from slurm_advisor.cli.reports.verdict import verdict
-from slurm_advisor.cluster.store.delays import AT_LEAST, FORECAST, SHADOW, Delay, Starts
+from slurm_advisor.cluster.store.delays import AT_LEAST, SHADOW, Delay, JobDelay
 from slurm_advisor.cluster.store.effects import KEEP_UNMOVED_S, Effect
 from slurm_advisor.cluster.store.journal import (
     KEEP_S,
@@ -23,6 +23,7 @@ from slurm_advisor.cluster.store.journal import (
     WEIGHT,
     JournalRow,
     WriteOutcome,
+    as_in_slurm,
 )
 from slurm_advisor.cluster.store.record import Record
 
@@ -41,15 +42,10 @@ JobKey = tuple[str, str, int]  # cluster, id and submit time
 
 
 def print_log(record: Record, output_format: str) -> None:
-    delays = {
-        _key(each): (each, delay)
-        for each in record.starts
-        if (delay := each.delay(record.last_rounds_s.get(each.cluster, each.submit_s)))
-    }
+    delays = {_key(each): each for each in record.delays}
     if output_format == "json":
         changes = [
-            entry._asdict()
-            | {"old": json_value(entry.field, entry.old), "new": json_value(entry.field, entry.new)}
+            entry._asdict() | json_values(entry.field, entry.old, entry.new)
             for entry in record.changes
             if entry.field != WEIGHT
         ]
@@ -62,8 +58,8 @@ def print_log(record: Record, output_format: str) -> None:
                 "user": job.user,
                 "submit_s": job.submit_s,
             }
-            | delay._asdict()
-            for job, delay in delays.values()
+            | job.delay._asdict()
+            for job in record.delays
         ]
         print_json({"changes": changes, "weights": weights, "jobs": jobs, "delays": measured})
     elif not record.changes and not record.effects and not delays:
@@ -102,32 +98,32 @@ def _nothing(record: Record) -> str:
     )
 
 
-def _key(job: Effect | Starts) -> JobKey:
+def _key(job: Effect | JobDelay) -> JobKey:
     return job.cluster, job.job_id, job.submit_s
 
 
-def _listed(effect: Effect, delays: Mapping[JobKey, tuple[Starts, Delay]]) -> tuple[str, ...]:
+def _listed(effect: Effect, delays: Mapping[JobKey, JobDelay]) -> tuple[str, ...]:
     found = delays.get(_key(effect)) if effect.applied else None
-    outcome = verdict(found[1]) if found else ""
-    what = "; ".join(filter(None, (_done(effect, forecasts=not outcome), outcome)))
+    outcome = verdict(found.delay) if found else ""
+    what = "; ".join(filter(None, (_done(effect), outcome)))
     rounds = "applied" if effect.applied else "observed"
     return _when(effect.last_s), effect.job_id, effect.user, rounds, what
 
 
-def _print_stories(effects: list[Effect], delays: Mapping[JobKey, tuple[Starts, Delay]]) -> None:
-    users = {key: job.user for key, (job, _) in delays.items()}
+def _print_stories(effects: list[Effect], delays: Mapping[JobKey, JobDelay]) -> None:
+    users = {key: job.user for key, job in delays.items()}
     users |= {_key(effect): effect.user for effect in effects}
     for key, user in list(users.items())[-_MOST_STORIES:]:
         array, remainder, _ = key[1].partition("_[")
         name = f"The unsplit tasks of array {array}" if remainder else f"Job {key[1]}"
-        delay = delays[key][1] if key in delays else None
+        delay = delays[key].delay if key in delays else None
         outcome = verdict(delay) if delay else ""
         print_text(f"{name} ({user}) {outcome}." if outcome else f"{name} ({user}):")
         if delay:
             print_text(_basis(delay), _INDENT)
         for effect in effects:
             if _key(effect) == key:
-                _print_rounds(effect, forecasts=not outcome)
+                _print_rounds(effect)
     if len(users) > _MOST_STORIES:
         print_rest(len(users) - _MOST_STORIES)
 
@@ -137,17 +133,17 @@ def _basis(delay: Delay) -> str:
     source = {
         SHADOW: f"The shadow, our model of Slurm alone, started it at {alone}.",
         AT_LEAST: f"The shadow, our model of Slurm alone, had not started it by {alone}.",
-        FORECAST: f"The shadow gives it no start; Slurm's own order was forecast to at {alone}.",
     }[delay.basis]
     if not delay.waiting:
         return f"{source} It started at {real}."
     return source + f" It waited in the last round, at {real}." * (delay.delay_s > 0)
 
 
-def _print_rounds(effect: Effect, *, forecasts: bool) -> None:
-    """One round's forecast says little, so it is shown only where nothing better is known."""
+def _print_rounds(effect: Effect) -> None:
+    """One round's forecast is no delay, so it is shown only where nothing was really changed."""
+    forecasts = not effect.applied
     rounds = "Applied rounds" if effect.applied else "Observed rounds, which changed nothing"
-    print_text(f"{rounds}: {_done(effect, forecasts=forecasts)}.", _INDENT)
+    print_text(f"{rounds}: {_done(effect)}.", _INDENT)
     if forecasts and effect.lost_before_s and effect.lost_after_s:
         moved = f"{_when(effect.lost_before_s)} to {_when(effect.lost_after_s)}"
         print_text(f"At worst, its forecast start went from {moved}.", 2 * _INDENT)
@@ -160,7 +156,7 @@ def _print_rounds(effect: Effect, *, forecasts: bool) -> None:
         )
 
 
-def _done(effect: Effect, *, forecasts: bool) -> str:
+def _done(effect: Effect) -> str:
     moves = {
         f"brought forward by up to {span(effect.gain_s)}": effect.gain_s,
         f"delayed by up to {span(effect.loss_s)}": effect.loss_s,
@@ -169,8 +165,8 @@ def _done(effect: Effect, *, forecasts: bool) -> str:
     parts = {
         f"lifted {counted(effect.lifts, 'time')}": effect.lifts,
         f"hinted to {effect.prefer}": effect.prefer,
-        f"{moved} in one round's forecast": moved and forecasts,
-        "passed by other jobs": effect.loss_s and not forecasts,
+        f"{moved} in one round's forecast": moved and not effect.applied,
+        "passed by other jobs": effect.loss_s and effect.applied,
     }
     what = ", ".join(part for part, holds in parts.items() if holds)
     if not what:
@@ -180,7 +176,7 @@ def _done(effect: Effect, *, forecasts: bool) -> str:
 
 def _row(entry: JournalRow) -> tuple[str, ...]:
     why = "; ".join(filter(None, (entry.reason, _OUTCOMES.get(entry.outcome))))
-    old, new = entry.old or "-", entry.new or "-"
+    old, new = (value or "-" for value in as_in_slurm(entry.field, entry.old, entry.new))
     return (_when(entry.time_s), entry.job_id, FIELD_NAMES[entry.field], old, new, why)
 
 

@@ -2,9 +2,13 @@
 
 from dataclasses import asdict
 
+from slurm_advisor.advise.lending.idle import in_words
+from slurm_advisor.cli.reports.blocks import print_sections
+from slurm_advisor.cli.reports.loans import loan_sections
 from slurm_advisor.cli.reports.terminal import counted, print_json, print_table, print_text
 from slurm_advisor.cli.reports.text import span
-from slurm_advisor.cli.reports.weight_tables import print_weights
+from slurm_advisor.cli.reports.unsent_hints import unsent_hint_sections
+from slurm_advisor.cli.reports.weight_tables import weight_sections
 from slurm_advisor.cluster.store.status import Condition, Status
 
 _MOST_ROWS = 15
@@ -22,6 +26,10 @@ def headline(status: Status) -> str:
     lifted = counted(sum(job.site_factor > 0 for job in status.jobs), "job")
     verb = "lifts" if status.mode == "apply" else "would lift"
     text = f"{verb} {lifted} of {status.pending:,} pending"
+    if status.loans:
+        text += (
+            f", and {'lends' if status.mode == 'apply' else 'would lend'} to {len(status.loans):,}"
+        )
     if status.before.mean_wait_s != status.after.mean_wait_s:
         after, before = span(status.after.mean_wait_s), span(status.before.mean_wait_s)
         text += f", for an expected mean wait of {after}, from {before}"
@@ -96,9 +104,14 @@ def _print_round(status: Status, runs: bool, now_s: int) -> None:
     if not runs or status.advised_s is None:
         return
     print_text(f"On {status.cluster} it {headline(status)}. {status.verdict}")
+    for sentence in in_words(status.idle):
+        print_text(sentence)
+    if classes := [f"{jobs:,} {kind}" for kind, jobs in status.classes.items() if jobs]:
+        print_text(f"Planned jobs by class: {', '.join(classes)}.")
     if status.jobs:
         print_text()
         rows = [(j.job_id, j.user, j.site_factor, j.prefer or "-", j.reason) for j in status.jobs]
         headers = ("Job", "User", "SiteFactor", "Prefer", "Why")
         print_table(headers, rows, right={"SiteFactor"}, most=_MOST_ROWS)
-    print_weights(status.weights)
+    hints = unsent_hint_sections(status.unsent_hints)
+    print_sections([*loan_sections(status.loans), *hints, *weight_sections(status.weights)])

@@ -64,6 +64,13 @@ _OF_WORKFLOWS = {
     "congestion_s": "The time that the busiest link is in use.",
     "sensitive": "A task that may run only on a trusted host.",
 }
+CAUSES = {
+    "no_room": "no room",
+    "own_limit": "the owner's own limit",
+    "outage": "outage or reservation",
+    "held_for_larger_job": "held for a larger job",
+    "unexplained": "unexplained",
+}
 _BACKFILL = "Others may fill gaps that do not delay the first in line."
 POLICIES = {
     "slurm": "Our model of Slurm, with the cluster's settings. Where none are known, by age.",

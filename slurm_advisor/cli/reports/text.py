@@ -26,6 +26,10 @@ def span(seconds: float) -> str:
     return f"{sign}{hours // 24}d{hours % 24:02}h"
 
 
+def signed(seconds: float) -> str:
+    return "same" if not seconds else "+" * (seconds > 0) + span(seconds)
+
+
 def hours(seconds: float) -> str:
     amount = seconds / 3600
     return f"{amount:,.0f}" if abs(amount) >= 10 else f"{round(amount, 1) + 0:.1f}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from slurm_advisor.cli.reports.terminal import print_json, print_literal, print_table, print_text
 from slurm_advisor.cli.reports.text import span
-from slurm_advisor.cli.reports.tune import period_facts, period_length
+from slurm_advisor.cli.reports.tune.periods import period_facts, period_length
 from slurm_advisor.model.placement_settings import PlacementSettings
 from slurm_advisor.replay.comparison import CONFIDENCE, Figures
 from slurm_advisor.replay.training.train import Training

@@ -28,7 +28,7 @@ def compare(
 ) -> None:
     """Plan with each method, and set the results side by side. Changes nothing."""
     # Imported here so that --help is quick.
-    from slurm_advisor.cli.reports.workflow import MethodTrial, show_comparison
+    from slurm_advisor.cli.reports.workflow.plan import MethodTrial, show_comparison
     from slurm_advisor.workflows.planning import plan
     from slurm_advisor.workflows.problem import UnavailableError
 

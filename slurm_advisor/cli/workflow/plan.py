@@ -19,7 +19,7 @@ def plan(inputs: Inputs, method: str, output: Path | None, output_format: str) -
     FILE is Pegasus DAX, WfFormat, Alibaba's task table or our TOML. Several are planned together.
     """
     # Imported here so that --help is quick.
-    from slurm_advisor.cli.reports.workflow import show_plan
+    from slurm_advisor.cli.reports.workflow.plan import show_plan
     from slurm_advisor.workflows import planning
 
     if output:

@@ -49,7 +49,7 @@ def submit(
 ) -> None:
     """Run a workflow as Slurm jobs with dependencies: all of it, or none."""
     # Imported here so that --help is quick.
-    from slurm_advisor.cli.reports.workflow_run import show_submission
+    from slurm_advisor.cli.reports.workflow.run import show_submission
     from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.source import blaming
@@ -81,7 +81,7 @@ def submit(
 @config_option
 def status(run_id: str | None, output_format: str, docker: str | None, config: Path | None) -> None:
     """Show the tasks of a submitted workflow, or list your latest runs."""
-    from slurm_advisor.cli.reports.workflow_run import show_runs, show_status
+    from slurm_advisor.cli.reports.workflow.run import show_runs, show_status
     from slurm_advisor.workflows.submitting import follow
 
     if run_id is not None:
@@ -100,7 +100,7 @@ def status(run_id: str | None, output_format: str, docker: str | None, config: P
 @config_option
 def cancel(run_id: str, output_format: str, docker: str | None, config: Path | None) -> None:
     """Cancel the jobs of a submitted workflow that have not ended."""
-    from slurm_advisor.cli.reports.workflow_run import show_cancelled
+    from slurm_advisor.cli.reports.workflow.run import show_cancelled
     from slurm_advisor.workflows.submitting import follow
 
     show_cancelled(run_id, follow.cancel(run_id, *_reach(config, docker)), output_format)

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
+from slurm_advisor.cluster.slurm.backfill import BackfillPass, Standing
 from slurm_advisor.errors import SlurmError
 from slurm_advisor.model.admission import Admission
 from slurm_advisor.model.cluster import Cluster, Outage
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
+from slurm_advisor.model.loans import QosTerms
 from slurm_advisor.model.snapshot import Snapshot
 
 BLIND = "slurmrestd shows no site factors, and Slurm's commands, which do, are not on PATH"
@@ -19,7 +21,7 @@ class Update:
     """Set one field of one job. "0" clears a site factor, and "" a preference."""
 
     job_id: str
-    field: Literal["site_factor", "prefer"]
+    field: Literal["site_factor", "prefer", "qos"]
     value: str
 
 
@@ -45,6 +47,12 @@ class Backend(Protocol):
     def ended_jobs(self) -> list[Job]:
         """Return the ended jobs that could still be requeued, with only what identifies them."""
 
+    def backfill_pass(self) -> BackfillPass:
+        """Return the latest pass of the backfill scheduler."""
+
+    def standings(self, job_ids: Sequence[str]) -> dict[str, Standing]:
+        """Say, of those that are eligible, how far the priority is from the sum of its factors."""
+
     def write(self, updates: Sequence[Update]) -> list[Refusal]:
         """Make the updates in order, going on after a refusal."""
 
@@ -57,6 +65,9 @@ class ReplayBackend(Backend, Protocol):
 
     def admission(self, cluster: Cluster, user: str) -> Admission:
         """Return what else decides whether a partition takes this user's job."""
+
+    def qos_terms(self, cluster: Cluster) -> tuple[QosTerms, ...]:
+        """Return what a snapshot holds only once there is a loan QOS."""
 
     def whole_history(self, since_s: int) -> History:
         """Do as `history`, with the runs that have no eligible time, as throttled tasks may."""

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from math import inf
 
-from slurm_advisor.cluster.slurm import accounting, outages, scontrol
+from slurm_advisor.cluster.slurm import accounting, backfill, outages, scontrol
 from slurm_advisor.cluster.slurm.access import Access, read_access, with_history_probed
 from slurm_advisor.cluster.slurm.admission import read_admission
 from slurm_advisor.cluster.slurm.backend import Refusal, Update
@@ -18,7 +18,14 @@ from slurm_advisor.cluster.slurm.job_details import (
     parse_records,
 )
 from slurm_advisor.cluster.slurm.jobs import QueueAnswers, build_jobs
-from slurm_advisor.cluster.slurm.local_conf import local_conf, with_site_factor_plugin
+from slurm_advisor.cluster.slurm.local_conf import (
+    local_conf,
+    plugin_in_container,
+    plugin_named,
+    with_site_factor_plugin,
+)
+from slurm_advisor.cluster.slurm.past_runs import read_runs
+from slurm_advisor.cluster.slurm.qos_terms import read_qos_terms
 from slurm_advisor.cluster.slurm.runner import Runner, last_line, reading
 from slurm_advisor.cluster.slurm.sprio import SPRIO_COMMAND, Priority, parse_sprio, parts_of
 from slurm_advisor.cluster.slurm.squeue import (
@@ -31,13 +38,14 @@ from slurm_advisor.cluster.slurm.squeue import (
 from slurm_advisor.cluster.slurm.switches import with_switches
 from slurm_advisor.cluster.slurm.writer import write_updates, write_weight
 from slurm_advisor.errors import SlurmError
-from slurm_advisor.formats import sacct
-from slurm_advisor.formats.scheduler_config import scheduler_from_config, scheduling_keys
+from slurm_advisor.formats.history import sacct
+from slurm_advisor.formats.slurm_conf.scheduler_config import scheduler_from_config, scheduling_keys
 from slurm_advisor.formats.states import parse_job_state
 from slurm_advisor.model.admission import Admission
 from slurm_advisor.model.cluster import Cluster, Outage
 from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
+from slurm_advisor.model.loans import QosTerms, loan_names
 from slurm_advisor.model.snapshot import Snapshot
 
 OLDEST_RELEASE = (22, 5)  # the first with --prefer
@@ -61,11 +69,15 @@ class CommandsBackend:
         self._accounting_is_down = False  # as the latest snapshot found, and warned of
         self._last_accounted: tuple[Cluster, float] | None = None  # with the monotonic time
 
+    def inherit(self, earlier: "CommandsBackend") -> None:
+        """Keep the QOS and limits that it last read, in case slurmdbd is down."""
+        self._last_accounted = earlier._last_accounted
+
     def snapshot(self) -> Snapshot:
         warnings: list[str] = []
         config = self._read_config(warnings)
         access = self._read_access(config)
-        cluster, threads_per_cpu = self._read_machines(config, access, warnings)
+        cluster, threads_per_cpu, topologies = self._read_machines(config, access, warnings)
         queue_warnings: list[str] = []
         with ThreadPoolExecutor(1) as pool:  # sacctmgr mostly waits, and on another daemon
             accounted = pool.submit(self._with_accounting, cluster, access, warnings)
@@ -77,6 +89,12 @@ class CommandsBackend:
             jobs = build_jobs(answers, cluster, threads_per_cpu, now_s)
         if cluster.scheduler.accounting and not self._accounting_is_down:
             access = with_history_probed(self.runner, access, jobs, now_s)
+        terms: tuple[QosTerms, ...] = ()
+        if loan_names({each.name for each in cluster.qos}):
+            try:
+                terms = self.qos_terms(cluster)
+            except SlurmError as error:
+                warnings.append(f"no job borrows, as the loan QOS could not be checked ({error})")
         snapshot = Snapshot(
             now_s,
             cluster,
@@ -88,10 +106,15 @@ class CommandsBackend:
             missing,
             access.max_writes,
             parts_of(answers.priorities),
+            terms,
         )
-        conf = None if self.runner.docker else local_conf(cluster.name)
-        snapshot = with_site_factor_plugin(snapshot, conf)
-        return with_switches(snapshot, self.runner, self.topology_file, conf)
+        path = config.get("SLURM_CONF", "")
+        conf = None if self.runner.docker else local_conf(cluster.name, path)
+        plugin = (
+            plugin_in_container(self.runner, path) if self.runner.docker else plugin_named(conf)
+        )
+        snapshot = with_site_factor_plugin(snapshot, plugin)
+        return with_switches(snapshot, self.runner, self.topology_file, conf, topologies)
 
     def history(self, since_s: int, *, ended_only: bool = False) -> History:
         if ended_only:
@@ -104,25 +127,7 @@ class CommandsBackend:
     def _read_runs(self, since_s: int, fields: Sequence[str], *filters: str) -> History:
         if self._accounting_is_down:
             return History.of()
-        delimiter = self.new_mark()
-        output = self.runner.run(
-            [
-                *("sacct", "--allusers", "--local", "--duplicates", "--noheader", "--parsable2"),
-                *("--noconvert", f"--delimiter={delimiter}"),
-                f"--starttime=now-{max(0, int(time.time()) - since_s)}",
-                *("--endtime=now", f"--format={','.join(fields)}"),
-                *filters,
-            ],
-            check=False,
-        )
-        if "accounting storage is disabled" in output.stderr:
-            return History.of()
-        if output.returncode:
-            raise SlurmError(f"sacct failed: {last_line(output.stderr)}")
-        from slurm_advisor.formats.sacct.live import parse_live  # loads pyarrow
-
-        with reading("sacct"):
-            return parse_live(output.stdout, delimiter, fields)
+        return read_runs(self.runner, since_s, self.new_mark(), fields, filters)
 
     def outages(self, cluster: Cluster, since_s: int) -> tuple[Outage, ...]:
         if self._accounting_is_down or not cluster.scheduler.accounting:
@@ -141,11 +146,31 @@ class CommandsBackend:
     def admission(self, cluster: Cluster, user: str) -> Admission:
         return read_admission(self.runner, cluster, user)
 
+    def qos_terms(self, cluster: Cluster) -> tuple[QosTerms, ...]:
+        has_qos = cluster.qos and not self._accounting_is_down
+        return read_qos_terms(self.runner, cluster) if has_qos else ()
+
     def ended_jobs(self) -> list[Job]:
         mark = self.new_mark()
         listed = self.runner.run(ended_command(mark)).stdout
         with reading("squeue"):
             return parse_ended(listed, mark)
+
+    def backfill_pass(self) -> backfill.BackfillPass:
+        with reading("sdiag"):
+            return backfill.parse_sdiag(self.runner.run(["sdiag"]).stdout)
+
+    def standings(self, job_ids: Sequence[str]) -> dict[str, backfill.Standing]:
+        # squeue fails when its only job has gone.
+        listed = "".join(
+            self.runner.run(
+                backfill.priorities_command(job_ids[first : first + _IDS_PER_CALL]), check=False
+            ).stdout
+            for first in range(0, len(job_ids), _IDS_PER_CALL)
+        )
+        with reading("squeue or sprio"):
+            summed = parse_sprio(self.runner.run(SPRIO_COMMAND).stdout) if listed else {}
+            return backfill.parse_standings(listed, summed)
 
     def write(self, updates: Sequence[Update]) -> list[Refusal]:
         return write_updates(self.runner, updates)
@@ -165,7 +190,9 @@ class CommandsBackend:
 
     def _read_machines(
         self, config: dict[str, str], access: Access, warnings: list[str]
-    ) -> tuple[Cluster, dict[str, int]]:
+    ) -> tuple[Cluster, dict[str, int], list[str]]:
+        """Also return each node's threads per CPU, and the topologies that partitions name."""
+
         def show(entity: str) -> Iterable[scontrol.Fields]:
             return self._show(entity, access, warnings)
 
@@ -174,29 +201,30 @@ class CommandsBackend:
             if scontrol.parse_release(version) < OLDEST_RELEASE:
                 raise SlurmError(f"this is Slurm {version}, and we need 22.05 or later")
             nodes, threads_per_cpu = scontrol.parse_nodes(show("nodes"))
-            names = threads_per_cpu.keys()
+            names, partitions = threads_per_cpu.keys(), list(show("partitions"))
             cluster = Cluster(
                 name=config["ClusterName"],
                 nodes=nodes,
-                partitions=scontrol.parse_partitions(show("partitions"), names),
+                partitions=scontrol.parse_partitions(partitions, names),
                 scheduler=scheduler_from_config(config),
                 licenses=scontrol.parse_license_totals(show("licenses")),
                 reservations=scontrol.parse_reservations(show("reservations"), names),
                 slurm_version=version,
                 config=scheduling_keys(config),
             )
-        return cluster, threads_per_cpu
+        return cluster, threads_per_cpu, [one.get("Topology", "") for one in partitions]
 
     def _with_accounting(
         self, cluster: Cluster, access: Access, warnings: list[str]
     ) -> tuple[Cluster, str]:
-        """Also return what is missing, if slurmdbd is down and our last read is too old."""
+        """Also return what is missing: hidden, or too old while slurmdbd is down."""
         self._accounting_is_down = False
         if not cluster.scheduler.accounting:
             warnings.append("there is no accounting, so no limits, fair-share or history are read")
             return cluster, ""
+        hidden = ""
         if access.hides_limits:
-            warnings.append("PrivateData hides other users' limits or fair-share")
+            warnings.append(hidden := "PrivateData hides other users' limits or fair-share")
         try:
             cluster = self._read_accounting(cluster)
         except SlurmError as error:
@@ -205,13 +233,13 @@ class CommandsBackend:
             if last.name == cluster.name and time.monotonic() - read_at < ACCOUNTING_FRESH_S:
                 warnings.append(f"QOS and limits are as last read; is slurmdbd down? ({error})")
                 kept = replace(cluster, qos=last.qos, associations=last.associations)
-                return replace(kept, usage_s=last.usage_s), ""
+                return replace(kept, usage_s=last.usage_s), hidden
             warnings.append(
                 f"limits, fair-share and history are missing; is slurmdbd down? ({error})"
             )
             return cluster, "the QOS and limits could not be read from slurmdbd"
         self._last_accounted = cluster, time.monotonic()
-        return cluster, ""
+        return cluster, hidden
 
     def _read_accounting(self, cluster: Cluster) -> Cluster:
         with reading("sacctmgr or sshare"):

@@ -2,7 +2,6 @@
 
 from importlib.util import find_spec
 
-from slurm_advisor.cluster.slurm.backend import ReplayBackend
 from slurm_advisor.cluster.slurm.commands import CommandsBackend
 from slurm_advisor.cluster.slurm.pyslurm_backend import PyslurmBackend
 from slurm_advisor.cluster.slurm.runner import Runner
@@ -13,7 +12,7 @@ from slurm_advisor.model.settings import Settings
 
 def connect(
     settings: Settings, backend: str | None = None, docker: str | None = None
-) -> ReplayBackend:
+) -> CommandsBackend:
     """Return a backend, which first talks to Slurm when asked. None means the config's choice."""
     slurm = _chosen(settings, backend, docker)
     slurm.topology_file = settings.slurm.topology_file

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from slurm_advisor.cluster.slurm.squeue import QueueRow
 from slurm_advisor.formats.gres import count_gpus, counted_apart, shared_gpus
 from slurm_advisor.formats.hostlist import expand
-from slurm_advisor.model.job import NodeShare
+from slurm_advisor.model.job import NodeAllocation
 
 DETAILS_COMMAND = ("scontrol", "--all", "--local", "--oneliner", "--details", "show", "job")
 _HEADING = re.compile(
@@ -37,9 +37,10 @@ class Details(NamedTuple):
     node_range: str  # "2" has no upper bound, unlike "2-2"
     memory_unit: str  # CPU or Node
     memory: str
-    allocation: tuple[NodeShare, ...]  # with CPUs counted in hardware threads
+    allocation: tuple[NodeAllocation, ...]  # with CPUs counted in hardware threads
     deadline: str = ""
     cron: bool = False
+    requeue: bool = True  # only a batch job can be requeued
 
 
 class Heading(NamedTuple):
@@ -65,8 +66,8 @@ def count_cpu_ids(cpu_ids: str) -> int:
     return sum(int(span[-1]) - int(span[0]) + 1 for span in spans)
 
 
-def node_share(node: str, cpus: int, memory_mib: int, gres: str) -> NodeShare:
-    return NodeShare(node, cpus, memory_mib, *_gpus_held(gres))
+def node_share(node: str, cpus: int, memory_mib: int, gres: str) -> NodeAllocation:
+    return NodeAllocation(node, cpus, memory_mib, *_gpus_held(gres))
 
 
 @lru_cache(maxsize=4096)
@@ -134,6 +135,7 @@ def _parse_details(lead: str, after: str, mark: str) -> Details:
         allocation=_parse_allocation(body) if " CPU_IDs=" in body else (),
         deadline=_value(body, body.find(" Deadline=")).removesuffix(mark),
         cron=" CronJob=Yes " in body,
+        requeue=all(_value(lead, lead.rfind(key)) != "0" for key in (" Requeue=", " BatchFlag=")),
     )
 
 
@@ -145,8 +147,8 @@ def _value(text: str, key_at: int) -> str:
     return text[start:end] if end >= 0 else text[start:]
 
 
-def _parse_allocation(body: str) -> tuple[NodeShare, ...]:
-    shares: list[NodeShare] = []
+def _parse_allocation(body: str) -> tuple[NodeAllocation, ...]:
+    shares: list[NodeAllocation] = []
     for nodes, cpu_ids, memory, gres in _SHARE.findall(body):
         cpus = count_cpu_ids(cpu_ids)
         shares += [node_share(node, cpus, int(memory), gres) for node in expand(nodes)]

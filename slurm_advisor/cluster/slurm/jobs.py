@@ -16,7 +16,7 @@ from slurm_advisor.formats.hostlist import expand
 from slurm_advisor.formats.states import parse_job_state
 from slurm_advisor.formats.tres import NOTHING, parse_tres
 from slurm_advisor.model.cluster import Cluster
-from slurm_advisor.model.job import ArrayTasks, Job, JobState, NodeShare, Request
+from slurm_advisor.model.job import ArrayTasks, Job, JobState, NodeAllocation, Request
 from slurm_advisor.model.marks import is_our_prefer
 
 _NO_TASK = str(2**32 - 2)  # of an array that was requeued after all its tasks were cancelled
@@ -76,7 +76,9 @@ class _JobBuilder:
         dependency = _text(row.dependency) if pending else ""
         partitions = tuple(name for name in row.partitions.split(",") if name in self._partitions)
         job_id, array = self._identity(row, heading, pending)
-        start_s = (_time(details.start) or self._now_s) if running else None
+        # An admin's suspension frees the job's CPUs, and shows as a priority of 0.
+        has_nodes = running or (details.state == "SUSPENDED" and priority > 0)
+        start_s = (_time(details.start) or self._now_s) if has_nodes else None
         # Slurm shows none just after a release, and while an array is at its throttle.
         eligible_s = _time(row.eligible) or start_s or self._now_s
         request = self._request(raw_id, row, details, partitions)
@@ -110,9 +112,10 @@ class _JobBuilder:
             restarts=int(row.restarts),
             heterogeneous="+" in row.job_id,
             array=array,
-            allocation=self._allocation(row, details) if running else (),
+            allocation=self._allocation(row, details) if has_nodes else (),
             deadline_s=_time(details.deadline),
             cron=details.cron,
+            requeue=details.requeue,
         )
 
     def _request(
@@ -146,7 +149,7 @@ class _JobBuilder:
             return max(1, self._now_s - start_s)  # its nodes come free now, not at its limit
         return _limit_s(row.time_limit)
 
-    def _allocation(self, row: QueueRow, details: Details) -> tuple[NodeShare, ...]:
+    def _allocation(self, row: QueueRow, details: Details) -> tuple[NodeAllocation, ...]:
         per_cpu = self._threads_per_cpu
         # After a restart of slurmctld, a job shows no GRES until its nodes have answered.
         hides_gpus = parse_tres(row.tres).gpus and not any(s.gpus for s in details.allocation)
@@ -167,11 +170,11 @@ def _stand_ins(raw_id: int, row: QueueRow) -> tuple[Heading, Details]:
     return heading, Details(row.state, row.start, "", "", "", "Node", "0", ())
 
 
-def _even_shares(row: QueueRow) -> list[NodeShare]:
+def _even_shares(row: QueueRow) -> list[NodeAllocation]:
     names, total = expand(row.node_list), parse_tres(row.tres)
     nodes = max(1, total.nodes, len(names))
     cpus, memory_mib, gpus = max(1, total.cpus // nodes), total.memory_mib, total.gpus
-    return [NodeShare(name, cpus, memory_mib // nodes, gpus // nodes) for name in names]
+    return [NodeAllocation(name, cpus, memory_mib // nodes, gpus // nodes) for name in names]
 
 
 def _by_partition(

@@ -29,10 +29,10 @@ from slurm_advisor.cluster.slurm.runner import (
 from slurm_advisor.cluster.slurm.scontrol import Fields, parse_release
 from slurm_advisor.cluster.slurm.writer import Sender, refusal_of, write_updates
 from slurm_advisor.errors import SlurmError
-from slurm_advisor.formats.gres import SHARED
+from slurm_advisor.formats.gres import SHARED, parse_gres
 from slurm_advisor.formats.states import parse_job_state
 from slurm_advisor.model.cluster import Cluster
-from slurm_advisor.model.job import JobState, NodeShare
+from slurm_advisor.model.job import JobState, NodeAllocation
 
 _CHILD = (sys.executable, "-P", str(Path(__file__).with_name("pyslurm_child.py")))
 
@@ -56,7 +56,7 @@ class PyslurmBackend(CommandsBackend):
         self.in_use = False
         self._required = required
         self._checked_against = ""  # the cluster's version, which an upgrade changes under us
-        self._reads_jobs = True
+        self._reads_jobs = self._reads_nodes = True
         self._cores: dict[str, _Core] = {}  # by node
 
     def write(self, updates: Sequence[Update]) -> list[Refusal]:
@@ -90,9 +90,12 @@ class PyslurmBackend(CommandsBackend):
         return config
 
     def _show(self, entity: str, access: Access, warnings: list[str]) -> Iterable[Fields]:
-        if self.in_use and entity == "nodes" and entity not in access.hidden:
+        if self.in_use and self._reads_nodes and entity == "nodes" and entity not in access.hidden:
             try:
-                return self._load("nodes", _node_fields)
+                nodes = self._load("nodes", _node_fields)
+                self._reads_nodes = not any(_may_be_garbled(node["Gres"]) for node in nodes)
+                if self._reads_nodes:
+                    return nodes
             except PyslurmError as error:
                 self._give_up(error, warnings)
         return super()._show(entity, access, warnings)
@@ -109,20 +112,14 @@ class PyslurmBackend(CommandsBackend):
     def _read_records(self, warnings: list[str]) -> list[JobRecord]:
         if self.in_use and self._reads_jobs:
             try:
-                return self._with_allocations(self._load("jobs", partial(_record, self._cores)))
+                return self._completed(self._load("jobs", partial(_record, self._cores)))
             except PyslurmError as error:
                 self._give_up(error, warnings)
         return super()._read_records(warnings)
 
-    def _with_allocations(self, records: list[JobRecord]) -> list[JobRecord]:
-        """pyslurm 24.11.0 gives none, so scontrol describes the jobs that hold nodes."""
-        lacking = {
-            record.headings[0].raw_id
-            for record in records
-            if parse_job_state(record.details.state) is JobState.RUNNING
-            and record.details.state != "COMPLETING"
-            and not record.details.allocation
-        }
+    def _completed(self, records: list[JobRecord]) -> list[JobRecord]:
+        """Have scontrol describe the jobs of which pyslurm tells too little."""
+        lacking = {record.headings[0].raw_id for record in records if _lacks_facts(record)}
         if len(lacking) > FEW_JOBS:
             self._reads_jobs = False  # else every round would load the queue twice
             return self._show_jobs()
@@ -155,6 +152,19 @@ class PyslurmBackend(CommandsBackend):
             raise PyslurmError(f"pyslurm failed: {cause}") from None
 
 
+def _may_be_garbled(gres: str) -> bool:
+    """pyslurm reads gpu:3090:4 as gpu:3090, so a count with no type may be a type."""
+    return any(one.name in ("gpu", *SHARED) and not one.kind for one in parse_gres(gres))
+
+
+def _lacks_facts(record: JobRecord) -> bool:
+    details = record.details
+    if parse_job_state(details.state) is JobState.RUNNING:
+        return details.state != "COMPLETING" and not details.allocation  # 24.11.0 never gives one
+    # An array with no task left looks the same as its task 0.
+    return details.state == "PENDING" and record.headings[0].array_tasks == "0"
+
+
 def _node_fields(node: dict[str, Any]) -> Fields:
     state = node["state"]
     if 0 < (node["allocated_cpus"] or 0) < node["effective_cpus"]:
@@ -179,7 +189,7 @@ def _node_fields(node: dict[str, Any]) -> Fields:
 
 def _record(cores: Mapping[str, _Core], job: dict[str, Any]) -> JobRecord:
     task, throttle = job["array_task_id"], job["array_tasks_parallel"] or 0
-    tasks = "" if task is None else str(task)
+    tasks = str(task or 0) if job["array_id"] else ""  # task 0 reads None
     if job["array_tasks_waiting"]:
         tasks = job["array_tasks_waiting"] + (f"%{throttle}" if throttle else "")
     details = Details(
@@ -193,22 +203,25 @@ def _record(cores: Mapping[str, _Core], job: dict[str, Any]) -> JobRecord:
         allocation=_allocation(cores, job),
         deadline=str(job["deadline"] or ""),
         cron=bool(job["is_cronjob"]),
+        requeue=bool(job["is_requeueable"] and job["is_batch_job"]),
     )
     return JobRecord([Heading(job["id"], tasks, throttle, 0)], "", details)
 
 
-def _allocation(cores: Mapping[str, _Core], job: dict[str, Any]) -> tuple[NodeShare, ...]:
+def _allocation(cores: Mapping[str, _Core], job: dict[str, Any]) -> tuple[NodeAllocation, ...]:
     """pyslurm's CPU ids number cores, where scontrol's number hardware threads."""
     shares, cpus = [], 0
     for node, held in job["layout"].items():
         if any(name.partition(":")[0] in SHARED for name in held["gres"]):
             return ()  # pyslurm garbles which GPUs they are parts of
+        if any(one["indexes"] == "IDX" for one in _gpus(held).values()):
+            return ()  # it took a type such as 3090 for the count, and the rest moved up
+        gpus = ",".join(f"{name}:{one['count']}" for name, one in _gpus(held).items())
         core, count = cores.get(node, _Core()), count_cpu_ids(held["cpu_ids"])
-        shares.append(node_share(node, count * core.threads, held["memory"] or 0, _gpus(held)))
+        shares.append(node_share(node, count * core.threads, held["memory"] or 0, gpus))
         cpus += count * core.cpus
     return tuple(shares) if cpus == job["cpus"] else ()  # long lists of ids are cut
 
 
-def _gpus(held: dict[str, Any]) -> str:
-    gpus = ((name, one) for name, one in held["gres"].items() if name.partition(":")[0] == "gpu")
-    return ",".join(f"{name}:{one['count']}" for name, one in gpus)
+def _gpus(held: dict[str, Any]) -> dict[str, Any]:
+    return {name: one for name, one in held["gres"].items() if name.partition(":")[0] == "gpu"}

@@ -11,7 +11,8 @@ from typing import Any
 _JOB_FIELDS = (
     *("id", "state", "start_time", "time_limit_min", "excluded_nodes", "num_nodes", "max_nodes"),
     *("memory_per_cpu", "memory_per_node", "array_task_id", "array_tasks_waiting"),
-    *("array_tasks_parallel", "cpus", "deadline", "is_cronjob"),
+    *("array_id", "array_tasks_parallel", "cpus", "deadline", "is_cronjob"),
+    *("is_requeueable", "is_batch_job"),
 )
 _NODE_FIELDS = (
     *("name", "state", "total_cpus", "effective_cpus", "allocated_cpus", "sockets"),

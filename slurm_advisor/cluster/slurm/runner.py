@@ -18,7 +18,8 @@ _SCRUBBED = (
 )
 _CONTAINER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 _DOCKER_FAILURES = (125, 126, 127)
-_DOCKER_ERROR = re.compile("from daemon|docker (daemon|api)|no such container", re.IGNORECASE)
+_DOCKER_ERROR = re.compile("from daemon|no such container", re.IGNORECASE)
+_NO_ENGINE = re.compile("connect to the docker (daemon|api)|error during connect", re.IGNORECASE)
 
 
 class CommandMissingError(SlurmError):
@@ -57,6 +58,12 @@ class Runner:
         if output.returncode == 0:
             return output
         cause = last_line(output.stderr or output.stdout) or f"exit code {output.returncode}"
+        if self.docker and _NO_ENGINE.search(cause):
+            raise SlurmError(
+                "you may not use the Docker engine; join the group docker, or use sudo"
+                if "permission denied" in cause.lower()
+                else "no Docker engine answers; start it, or check DOCKER_HOST"
+            )
         if self.docker and (output.returncode in _DOCKER_FAILURES or _DOCKER_ERROR.search(cause)):
             raise SlurmError(f"cannot run {argv[0]} in the container {self.docker}: {cause}")
         if "Unable to contact slurm controller" in output.stderr + output.stdout[-500:]:

@@ -7,7 +7,7 @@ from slurm_advisor.formats.ceilings import MAX_TIME_S
 from slurm_advisor.formats.durations import parse_limit
 from slurm_advisor.formats.gres import count_gpus, counted_apart, gpu_types
 from slurm_advisor.formats.hostlist import expand
-from slurm_advisor.formats.partition_keys import with_other_keys
+from slurm_advisor.formats.slurm_conf.partition_keys import with_other_keys
 from slurm_advisor.formats.states import parse_node_state
 from slurm_advisor.formats.tres import NOTHING, parse_licenses
 from slurm_advisor.model.cluster import License, Node, Partition, Reservation
@@ -17,6 +17,7 @@ Fields = Mapping[str, str]  # one record, under scontrol's keys and in its spell
 
 _FIELD = re.compile(r"(?:^| )(\w+)=(\S*)")
 _SETTING = re.compile(r"^(\w+) *= ?(.*)$", re.MULTILINE)
+_MAX_LOCAL_JOB_ID = 2**26 - 1  # the higher bits name the member of a federation that took the job
 
 
 def show_command(entity: str) -> list[str]:
@@ -27,6 +28,9 @@ def parse_config(text: str) -> dict[str, str]:
     config: dict[str, str] = {}
     for key, value in _SETTING.findall(text):
         config.setdefault(key, value.strip())  # plugins' own sections follow slurm.conf's
+    next_id = config.get("NEXT_JOB_ID", "")
+    if next_id.isdecimal() and int(next_id) > _MAX_LOCAL_JOB_ID:
+        config["Federation"] = "yes"
     return config
 
 

@@ -21,6 +21,7 @@ _NODES_PER_CALL = 1000  # one argument may hold 128 kB
 _FIELDS = {
     "site_factor": ("SiteFactor", re.compile(r"[0-9]{1,9}|1[0-9]{9}")),
     "prefer": ("Prefer", re.compile(r"[A-Za-z0-9_.:=+/@&|,*()\[\]-]*")),
+    "qos": ("QOS", re.compile(r"[A-Za-z0-9_.+-]+")),
 }
 _STEPPED_RANGE = re.compile(r"([0-9]+)-([0-9]+):([1-9][0-9]*)")
 _COMPLAINTS = (

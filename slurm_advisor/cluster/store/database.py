@@ -2,9 +2,10 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from slurm_advisor.cluster.store.folder import StateError, open_private, writer_lock
 from slurm_advisor.cluster.store.folder import state_folder as state_folder
@@ -13,15 +14,17 @@ from slurm_advisor.errors import InputError
 DATABASE_NAME = "state.sqlite"
 DAMAGED_NAME = "state.sqlite.damaged"
 
+_Result = TypeVar("_Result")
+
 # The file itself may well be sound after these.
 _PASSING_FAULTS = (
     *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR),
     *(sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM),
 )
 
-# Entry N takes the schema from version N to N + 1. Append only: released files must still open.
-MIGRATIONS = (
-    """
+# By the version that each leads to from the one before. A released entry never changes.
+MIGRATIONS = {
+    2: """
     CREATE TABLE journal (
         id INTEGER PRIMARY KEY,
         time_s INTEGER NOT NULL,
@@ -71,8 +74,6 @@ MIGRATIONS = (
     );
     CREATE INDEX effects_age ON effects (last_s);
     CREATE INDEX effects_unmoved ON effects (last_s) WHERE lifts + gain_s + loss_s = 0;
-    """,
-    """
     CREATE TABLE usage (
         cluster TEXT NOT NULL,
         raw_id INTEGER NOT NULL,
@@ -89,14 +90,12 @@ MIGRATIONS = (
     );
     CREATE INDEX usage_age ON usage (seen_s);
     """,
-    """
+    4: """
     CREATE TABLE shadow (
         cluster TEXT PRIMARY KEY,
         version INTEGER NOT NULL,
         record BLOB NOT NULL
     );
-    """,
-    """
     CREATE TABLE periods (
         id INTEGER PRIMARY KEY,
         cluster TEXT NOT NULL,
@@ -125,7 +124,7 @@ MIGRATIONS = (
     );
     CREATE INDEX delays_age ON delays (left_s);
     """,
-)
+}
 
 
 class DamagedStateError(StateError, InputError):
@@ -146,8 +145,21 @@ def open_for_writing(folder: Path, wait_s: float = 0) -> Iterator[sqlite3.Connec
             yield database
 
 
+def even_unjournalled(
+    folder: Path, wait_s: float, work: Callable[[sqlite3.Connection], _Result]
+) -> tuple[_Result, StateError | None]:
+    """Do the work on the state, or else on a copy that is thrown away. Then also return why."""
+    try:
+        with open_for_writing(folder, wait_s) as database:
+            return work(database), None
+    except StateError as error:
+        fault = error
+    with _open_scratch(folder, wait_s) as database:
+        return work(database), fault
+
+
 @contextmanager
-def open_scratch(folder: Path, wait_s: float = 0) -> Iterator[sqlite3.Connection]:
+def _open_scratch(folder: Path, wait_s: float) -> Iterator[sqlite3.Connection]:
     """Stand in for state that cannot be written, with the open rows if they can be read."""
     with ExitStack() as stack:
         with suppress(StateError):
@@ -163,7 +175,7 @@ def open_scratch(folder: Path, wait_s: float = 0) -> Iterator[sqlite3.Connection
 def check_writable(folder: Path) -> None:
     """Raise StateError unless a write gets through."""
     with open_for_writing(folder) as database:
-        database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        database.execute(f"PRAGMA user_version = {max(MIGRATIONS)}")
 
 
 def set_aside(folder: Path) -> Path:
@@ -182,7 +194,7 @@ def open_for_reading(folder: Path) -> Iterator[sqlite3.Connection]:
             # Not mode=ro, which could not roll back the transaction of a killed writer.
             uri = f"{path.absolute().as_uri()}?mode=rw"
             with closing(sqlite3.connect(uri, uri=True)) as database:
-                if _version(database, path) == len(MIGRATIONS):
+                if _version(database, path) == max(MIGRATIONS):
                     yield database
                     return
                 database.backup(copy)
@@ -204,16 +216,21 @@ def _explained(path: Path) -> Iterator[None]:
 
 def _version(database: sqlite3.Connection, path: Path) -> int:
     version: int = database.execute("PRAGMA user_version").fetchone()[0]
-    if version > len(MIGRATIONS):
+    if version > max(MIGRATIONS):
         raise InputError(
             f"{path}: state version {version} is newer than this release reads"
-            f" ({len(MIGRATIONS)}); upgrade slurm-advisor"
+            f" ({max(MIGRATIONS)}); upgrade slurm-advisor"
+        )
+    if version and version not in MIGRATIONS:
+        raise InputError(
+            f"{path}: no release wrote state version {version}; move it away: revert works"
+            " without it"
         )
     return version
 
 
 def _migrate(database: sqlite3.Connection, path: Path) -> None:
-    for version in range(_version(database, path), len(MIGRATIONS)):
-        database.executescript(
-            f"BEGIN; {MIGRATIONS[version]} PRAGMA user_version = {version + 1}; COMMIT;"
-        )
+    found = _version(database, path)
+    for version, script in MIGRATIONS.items():
+        if version > found:
+            database.executescript(f"BEGIN; {script} PRAGMA user_version = {version}; COMMIT;")

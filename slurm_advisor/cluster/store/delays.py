@@ -3,9 +3,10 @@
 import json
 import sqlite3
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from slurm_advisor.cluster.store.journal import KEEP_S, Journal
+from slurm_advisor.cluster.store.periods import last_rounds_s
 
 
 class Delay(NamedTuple):
@@ -13,14 +14,19 @@ class Delay(NamedTuple):
 
     delay_s: int
     slurm_alone_start_s: int
-    basis: str  # one of the four below
-    waiting: bool
+    basis: str  # one of the three below
+    waiting: bool  # then `delay_s` is as of the last round
+
+    def with_start(self, start_s: int) -> "Delay":
+        """Return the final figure of a job that is known to have started since the last round."""
+        if not self.waiting or self.basis != SHADOW:
+            return self
+        return self._replace(delay_s=start_s - self.slurm_alone_start_s, waiting=False)
 
 
 SHADOW = "shadow"
 AT_LEAST = "at_least"  # the shadow had not started it by `slurm_alone_start_s`
-FORECAST = "forecast"
-REPLAY = "replay"  # by `impact`, where the daemon kept none
+REPLAY = "replay"  # by `impact`, of a record that the state knows nothing of
 NOTICED_S = 60
 
 
@@ -31,36 +37,37 @@ class Starts(NamedTuple):
     job_id: str
     user: str
     submit_s: int
-    due_s: int | None = None  # the earliest start that a forecast of Slurm's own order gave it
     shadow_s: int | None = None  # its start in the shadow
     unstarted_s: int | None = None  # when the shadow last had it waiting
     start_s: int | None = None
     left_s: int | None = None  # when it was first seen to wait no more
 
-    @property
-    def is_blank(self) -> bool:
-        return self.due_s is self.shadow_s is self.unstarted_s is None
-
-    def moved(self, ahead_s: int) -> "Starts":
-        """Return it as a clock that is this far ahead would have it."""
-        times_s: list[Any] = [each_s and each_s + ahead_s for each_s in self[3:]]
-        return Starts(self.cluster, self.job_id, self.user, *times_s)
-
-    def delay(self, now_s: int) -> Delay | None:
+    def delay(self, last_round_s: int | None) -> Delay | None:
         """Return nothing for a job that left unstarted, or of which too little is known."""
         waiting = self.left_s is None
-        real_s = now_s if waiting else self.start_s
+        real_s = last_round_s if waiting else self.start_s
         if real_s is None:
             return None
         if self.shadow_s is not None:
             return Delay(real_s - self.shadow_s, self.shadow_s, SHADOW, waiting)
         if self.unstarted_s is not None and self.unstarted_s >= real_s:
             return Delay(real_s - self.unstarted_s, self.unstarted_s, AT_LEAST, waiting)
-        if self.due_s is None:
-            return None
-        due_s = max(self.due_s, self.unstarted_s or 0)
-        is_early = waiting and real_s - due_s < NOTICED_S
-        return None if is_early else Delay(real_s - due_s, due_s, FORECAST, waiting)
+        return None
+
+
+class JobDelay(NamedTuple):
+    """The one figure that every command gives for a job."""
+
+    cluster: str
+    job_id: str
+    user: str
+    submit_s: int
+    delay: Delay
+
+    def moved(self, ahead_s: int) -> "JobDelay":
+        """Return it as a clock that is this far ahead would have it."""
+        delay = self.delay._replace(slurm_alone_start_s=self.delay.slurm_alone_start_s + ahead_s)
+        return self._replace(submit_s=self.submit_s + ahead_s, delay=delay)
 
 
 _SELECT = f"SELECT {', '.join(Starts._fields)} FROM delays WHERE"
@@ -70,14 +77,23 @@ def still_waiting(journal: Journal) -> list[Starts]:
     return _select(journal.database, "left_s IS NULL AND cluster = ?", (journal.cluster,))
 
 
-def starts_of(database: sqlite3.Connection, job_ids: Iterable[str]) -> list[Starts]:
+def delays_of(database: sqlite3.Connection, job_ids: Iterable[str]) -> list[JobDelay]:
     listed = json.dumps(list(job_ids))
-    return _select(database, "job_id IN (SELECT value FROM json_each(?))", (listed,))
+    return _delays(database, "job_id IN (SELECT value FROM json_each(?))", listed)
 
 
-def shadowed(database: sqlite3.Connection, cluster: str) -> list[Starts]:
-    """Return the jobs that the shadow has started."""
-    return _select(database, "cluster = ? AND shadow_s IS NOT NULL", (cluster,))
+def delays_on(database: sqlite3.Connection, cluster: str) -> list[JobDelay]:
+    """Return those of the jobs that the shadow has started. No other can be late."""
+    return _delays(database, "cluster = ? AND shadow_s IS NOT NULL", cluster)
+
+
+def _delays(database: sqlite3.Connection, condition: str, value: str) -> list[JobDelay]:
+    last_s = last_rounds_s(database)
+    return [
+        JobDelay(row.cluster, row.job_id, row.user, row.submit_s, delay)
+        for row in _select(database, condition, (value,))
+        if (delay := row.delay(last_s.get(row.cluster)))
+    ]
 
 
 def _select(database: sqlite3.Connection, condition: str, values: tuple[str, ...]) -> list[Starts]:
@@ -109,6 +125,15 @@ def save_starts(
                 (*job, start_s, journal.cluster, shadow_ran_s if start_s is None else None)
                 for *job, start_s in shadow_starts
             ),
+        )
+
+
+def forget_starts(journal: Journal, jobs: Iterable[tuple[str, int]]) -> None:
+    """Take the ids and submit times."""
+    with journal.database as database:
+        database.executemany(
+            "DELETE FROM delays WHERE job_id = ? AND submit_s = ? AND cluster = ?",
+            ((*job, journal.cluster) for job in jobs),
         )
 
 

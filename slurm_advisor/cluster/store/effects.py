@@ -138,6 +138,10 @@ def _effects(
             why_left = left.pop(advised.job_id, "")
             reason, forecast = why_left or advised.reason, _forecast(advised)
             yield effect(advised.job_id, job, reason, left_alone=bool(why_left), **forecast)
+    planned = {advised.job_id for advised in advice.jobs}
+    for loan in advice.loans:
+        if loan.job_id in jobs and loan.job_id not in planned:
+            yield effect(loan.job_id, jobs[loan.job_id], loan.reason)
     for job_id, reason in left.items():
         name = _remainder(job_id) if "[" in job_id else job_id
         yield effect(name, jobs[job_id], reason, left_alone=True)

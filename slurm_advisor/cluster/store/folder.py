@@ -1,5 +1,6 @@
 """The state folder, and the locks and flags by which commands and the daemon take turns."""
 
+import errno
 import fcntl
 import os
 import time
@@ -12,6 +13,8 @@ from slurm_advisor.errors import AdvisorError, InputError
 
 LOCK_NAME = "lock"
 DAEMON_LOCK_NAME = "daemon.lock"
+WATCHER_LOCK_NAME = "watcher.lock"
+_DISK_FAULTS = (errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE)
 _RETRY_S = 0.05
 _GLANCE_S = 0.5  # to wait out someone who only asks whether a lock is held
 
@@ -22,6 +25,10 @@ class StateError(AdvisorError):
 
 class UnusableFolderError(StateError, InputError):
     pass
+
+
+class UnwritableFolderError(UnusableFolderError):
+    """The disk or the folder's mode is at fault, and not `state_dir`, so it may pass."""
 
 
 class BusyError(AdvisorError):
@@ -38,12 +45,12 @@ class Flag(StrEnum):
         return os.path.exists(folder / self)  # noqa: PTH110, as Path's raises without access
 
     def put_up(self, folder: Path) -> None:
-        with _explained(folder):
+        with explained(folder):
             os.close(open_private(folder / self))
 
     def take_down(self, folder: Path) -> None:
         # On a read-only disk even a file that is not there cannot be removed.
-        with _explained(folder):
+        with explained(folder):
             if (folder / self).exists():
                 (folder / self).unlink(missing_ok=True)
 
@@ -87,6 +94,13 @@ def daemon_lock(folder: Path) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def watcher_lock(folder: Path, wait_s: float = 0) -> Iterator[int]:
+    """Held by the watcher of ended jobs. A process that inherits the handle keeps it held."""
+    with _locked(folder / WATCHER_LOCK_NAME, wait_s, "ended jobs are being watched") as handle:
+        yield handle
+
+
 def daemon_runs(folder: Path) -> bool:
     return _is_locked(folder / DAEMON_LOCK_NAME)
 
@@ -125,13 +139,13 @@ def _is_locked(path: Path) -> bool:
 
 
 @contextmanager
-def _locked(path: Path, wait_s: float, busy: str) -> Iterator[None]:
-    with _explained(path.parent):
+def _locked(path: Path, wait_s: float, busy: str) -> Iterator[int]:
+    with explained(path.parent):
         lock = open_private(path)
     try:
         if not _wait_for_lock(lock, wait_s):
             raise BusyError(f"{path.parent}: {busy}")
-        yield
+        yield lock
     finally:
         os.close(lock)
 
@@ -155,10 +169,17 @@ def _try_lock(handle: int, kind: int) -> bool:
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UnusableFolderError(
+        may_pass = error.errno in _DISK_FAULTS or _is_our_folder(folder)
+        raise (UnwritableFolderError if may_pass else UnusableFolderError)(
             f"{folder}: cannot keep the journal here ({error.strerror}); set state_dir"
         ) from None
+
+
+def _is_our_folder(folder: Path) -> bool:
+    with suppress(OSError):
+        return folder.is_dir() and folder.stat().st_uid == os.geteuid()
+    return False

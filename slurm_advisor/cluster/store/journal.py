@@ -12,11 +12,13 @@ from typing import Any, Literal, NamedTuple, cast
 
 from slurm_advisor.cluster.store.identity import JobIdentity
 from slurm_advisor.model.job import Job
+from slurm_advisor.model.loans import own_qos
 
 KEEP_S = 90 * 86_400
 
-JobField = Literal["site_factor", "prefer"]
-UNSET: Mapping[JobField, str] = {"site_factor": "0", "prefer": ""}
+JobField = Literal["site_factor", "prefer", "qos"]
+# A QOS is written down only while it is a loan QOS, from whose name the job's own follows.
+UNSET: Mapping[JobField, str] = {"site_factor": "0", "prefer": "", "qos": ""}
 UNKNOWN = "?"  # an old value that Slurm hid
 WEIGHT = "weight"  # the field of a row on a node
 NODE_PREFIX = "node:"  # and what stands before its name, in place of a job's id
@@ -38,6 +40,11 @@ class Change:
     old: str
     new: str
     reason: str
+
+
+def as_in_slurm(field: str, old: str, new: str) -> tuple[str, str]:
+    """Return a change's old and new value, with a job's own QOS spelled out."""
+    return (old or own_qos(new), new or own_qos(old)) if field == "qos" else (old, new)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +119,20 @@ class Journal:
                 earlier.certain and outcome != WriteOutcome.INTENDED,
             )
         return claims
+
+    def last_factors(self, jobs: Mapping[str, Job], since_s: int) -> dict[str, Change]:
+        """Return the last site factor that we have sent since then to each of `jobs`."""
+        last = {}
+        for *identity, old, new, reason in self.database.execute(
+            "SELECT job_id, user, submit_s, restarts, old, new, reason FROM journal"
+            " WHERE cluster = ? AND time_s >= ? AND field = 'site_factor' AND outcome != ?"
+            " ORDER BY id",
+            (self.cluster, since_s, WriteOutcome.REFUSED),
+        ):
+            job = JobIdentity(*identity)
+            if job.job_id in jobs and job.is_still(jobs[job.job_id]):
+                last[job.job_id] = Change(job, "site_factor", old, new, reason)
+        return last
 
     def vetoed(self, jobs: Mapping[str, Job]) -> frozenset[str]:
         """Return those of `jobs` from which someone has cleared a value of ours."""

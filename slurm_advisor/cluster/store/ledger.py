@@ -41,7 +41,7 @@ def load_ledger(journal: Journal, jobs: Mapping[str, Job]) -> Ledger:
         if job.job_id in jobs and job.is_still(jobs[job.job_id]):
             entries[job.job_id] = _entry(text)
     for (job_id, field), claim in journal.claims(jobs).items():
-        if claim.values:
+        if claim.values and field != "qos":
             entry, latest = entries.get(job_id, LedgerEntry()), claim.values[-1]
             entries[job_id] = (
                 replace(entry, prefer=latest)

@@ -30,6 +30,11 @@ def note_round(journal: Journal, now_s: int, interval_s: int, *, applied: bool) 
             )
 
 
+def last_rounds_s(database: sqlite3.Connection) -> dict[str, int]:
+    """Return when each cluster's last round was. A clock that jumped leaves later times."""
+    return dict(database.execute("SELECT cluster, last_s FROM periods ORDER BY id"))
+
+
 def load_periods(database: sqlite3.Connection) -> list[Period]:
     """Return them with the earliest first."""
     rows = database.execute(f"SELECT {', '.join(Period._fields)} FROM periods ORDER BY first_s")

@@ -2,6 +2,7 @@
 
 import sqlite3
 import zlib
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,9 @@ def load_shadow(database: sqlite3.Connection, cluster: str) -> ShadowState | Non
     query = "SELECT record FROM shadow WHERE cluster = ? AND version = ?"
     row = database.execute(query, (cluster, VERSION)).fetchone()
     try:
-        return _record().validate_json(zlib.decompress(row[0])) if row else None
+        state = _record().validate_json(zlib.decompress(row[0])) if row else None
     except (zlib.error, TypeError, ValueError):
         return None
+    if state and not state.so_far:  # b23181a kept only the weights that it drew from these
+        return replace(state, so_far={name: each[:2] for name, each in state.waits.items()})
+    return state

@@ -11,8 +11,10 @@ from slurm_advisor.cluster.store.folder import DAEMON_LOCK_NAME, Flag, OutdatedS
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.output_file import private_text
 from slurm_advisor.formats.source import blaming, read_text
-from slurm_advisor.model.advice import Forecast
+from slurm_advisor.model.advice import Forecast, JobClass
+from slurm_advisor.model.loans import IdleRoom, Loan
 from slurm_advisor.model.node_weights import NodeWeight
+from slurm_advisor.model.unsent_hints import UnsentHint
 
 STATUS_NAME = "status.json"
 STATUS_VERSION = 1
@@ -53,6 +55,10 @@ class Status:
     after: Forecast = field(default_factory=Forecast)
     jobs: tuple[Lift, ...] = ()
     weights: tuple[NodeWeight, ...] = ()
+    loans: tuple[Loan, ...] = ()
+    idle: IdleRoom = field(default_factory=IdleRoom)
+    classes: dict[JobClass, int] = field(default_factory=dict)  # how many planned jobs each has
+    unsent_hints: tuple[UnsentHint, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +79,7 @@ def read_condition(folder: Path) -> Condition:
     may_carry, is_outdated = Flag.APPLYING.is_up(folder), runs and OutdatedSign(folder).is_up()
     if status and status.mode == "apply":
         if is_outdated or not (runs or may_carry):
-            status = replace(status, jobs=(), weights=())
+            status = replace(status, jobs=(), weights=(), loans=())
         if runs and Flag.PAUSED.is_up(folder):
             status = replace(status, mode="paused", warnings=(*status.warnings, PAUSED_WARNING))
     is_applying = runs and (status is None or status.mode == "apply")

@@ -8,14 +8,25 @@ from defusedxml.ElementTree import fromstring
 
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.workflow.draft import Draft
+from slurm_advisor.formats.workflow.pegasus import Catalog, Profiles, Use, add_job
 from slurm_advisor.formats.workflow.values import name_of
-from slurm_advisor.model.workflow import Task, Workflow
+from slurm_advisor.model.workflow import Workflow
 
 
 def parse_dax(text: str, name: str) -> Workflow:
     root, draft = _root(text), Draft()
+    catalog = Catalog()
+    for program in _within(root, "executable"):
+        catalog.add_program(program.attrib, _profiles(program))
+    for file in _within(root, "file"):
+        catalog.sizes[file.get("name", "")] = _size(file)
     for number, job in enumerate(_within(root, "job", "dax", "dag"), 1):
-        _add_job(draft, job, name_of(job.get("id"), f"job {number}: id"))
+        task_id = name_of(job.get("id"), f"job {number}: id")
+        uses = [
+            Use(use.get("file") or use.get("name"), use.get("link", ""), _size(use))
+            for use in _within(job, "uses")
+        ]
+        add_job(draft, task_id, job.attrib, _profiles(job), uses, catalog)
     for child in _within(root, "child"):
         child_id = name_of(child.get("ref"), "a child's ref")
         for parent in _within(child, "parent"):
@@ -45,24 +56,15 @@ def _within(element: Element, *tags: str) -> Iterator[Element]:
     return (child for child in element if _tag(child) in tags)
 
 
-def _stated(element: Element, key: str) -> str | None:
+def _profiles(element: Element) -> Profiles:
     """Version 2 has attributes where version 3 has profiles and metadata."""
-    notes = (
-        each.text for each in _within(element, "profile", "metadata") if each.get("key") == key
-    )
-    return element.get(key) or next(notes, None)
+    notes = {
+        (each.get("namespace", "pegasus"), each.get("key", "")): each.text
+        for tag in ("metadata", "profile")
+        for each in _within(element, tag)
+    }
+    return notes | {("pegasus", key): value for key, value in element.attrib.items() if value}
 
 
-def _add_job(draft: Draft, job: Element, task_id: str) -> None:
-    place, io_bytes = f"task {task_id!r}", 0.0
-    for use in _within(job, "uses"):
-        file = name_of(use.get("file") or use.get("name"), f"{place}: a file's name")
-        size = draft.recorded(_stated(use, "size") or 0, "file size", place)
-        link, io_bytes = use.get("link", "").strip().lower(), io_bytes + size
-        if link in ("input", "inout"):
-            draft.reads[task_id].add(file)
-        if link in ("output", "inout"):
-            draft.writes[task_id][file] = size
-    run = _stated(job, "runtime")
-    run_s = None if run is None else draft.recorded(run, "run time", place)
-    draft.tasks.append(Task(task_id, run_s, kind=job.get("name", ""), io_bytes=io_bytes))
+def _size(element: Element) -> object:
+    return _profiles(element).get(("pegasus", "size"))

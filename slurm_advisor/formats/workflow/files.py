@@ -8,6 +8,7 @@ from slurm_advisor.formats.source import FilePath, blaming, read_text
 from slurm_advisor.formats.workflow.alibaba import layout_of, parse_alibaba
 from slurm_advisor.formats.workflow.dax import parse_dax
 from slurm_advisor.formats.workflow.own import parse_own
+from slurm_advisor.formats.workflow.pegasus_yaml import is_pegasus_yaml, parse_pegasus_yaml
 from slurm_advisor.formats.workflow.wfformat import parse_wfformat
 from slurm_advisor.model.workflow import Workflow
 
@@ -25,6 +26,8 @@ def read_workflow(path: FilePath, jobs: str = "") -> Workflow:
 
 def _parse(text: str, name: str, jobs: str) -> Workflow:
     parse = {"<": parse_dax, "{": parse_wfformat}.get(text[:10_000].lstrip()[:1])
+    if parse is not parse_dax and is_pegasus_yaml(text):
+        parse = parse_pegasus_yaml
     if parse is None and (layout := layout_of(text)):
         return parse_alibaba(text, name, layout, jobs.strip())
     if jobs:

@@ -55,7 +55,7 @@ def parse_own(text: str, name: str) -> Workflow:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(
-            f"not DAX, WfFormat or Alibaba's task table, and not valid TOML: {error}"
+            f"not DAX, Pegasus YAML, WfFormat or Alibaba's table, and not valid TOML: {error}"
         ) from None
     document = validated(_DOCUMENT, {"name": name} | document, newest=WORKFLOW_VERSION)
     draft, tables = Draft(), {}

@@ -15,7 +15,7 @@ from slurm_advisor.model.workflow import Task, Workflow
 
 Record = dict[str, Any]
 _RECORDS, _NAMES = TypeAdapter(list[Record]), TypeAdapter(list[NAME])
-_KB = 1000  # the unit of sizes before 1.4, whose names do not end in "Bytes"
+_KB = 1000
 _SERIAL = re.compile(r"_(ID)?\d+$")
 
 
@@ -27,7 +27,10 @@ def parse_wfformat(text: str, name: str) -> Workflow:
     if "specification" in body:
         _read_parted(draft, body)
     else:
-        _read_joined(draft, _records(body, "jobs" if "jobs" in body else "tasks", "workflow"))
+        system = document.get("wms") or document.get("runtimeSystem")
+        by_pegasus = isinstance(system, dict) and "pegasus" in str(system.get("name")).lower()
+        tasks = _records(body, "jobs" if "jobs" in body else "tasks", "workflow")
+        _read_joined(draft, tasks, io_unit=1 if by_pegasus else _KB)
     return draft.finish(name)
 
 
@@ -60,10 +63,11 @@ def _read_parted(draft: Draft, body: Record) -> None:
         draft.reads[task_id] = set(inputs)
         draft.writes[task_id] = {file: sizes.get(file, 0.0) for file in outputs}
         file_bytes = sum(sizes.get(file, 0.0) for file in inputs + outputs)
-        _add_task(draft, task_id, runs.get(task_id, {}) | record, file_bytes, {})
+        _add_task(draft, task_id, runs.get(task_id, {}) | record, file_bytes, {}, _KB)
 
 
-def _read_joined(draft: Draft, records: list[Record]) -> None:
+def _read_joined(draft: Draft, records: list[Record], io_unit: int) -> None:
+    """The units of the keys before 1.4 are those of WfFormat's own migration, not its schema's."""
     # Tasks name each other by name, and in some files by id.
     names = [name_of(each.get("name", each.get("id")), "a task's name") for each in records]
     ids = [str(each.get("id", name)) for each, name in zip(records, names, strict=True)]
@@ -73,17 +77,14 @@ def _read_joined(draft: Draft, records: list[Record]) -> None:
         place, file_bytes = f"task {task_id!r}", 0.0
         for use in _records(record, "files", place):
             file = name_of(use.get("name", use.get("id")), f"{place}: a file's name")
-            size = _figure(draft, use, "file size", place, sizeInBytes=1, size=_KB) or 0.0
+            file = f"{use.get('path') or ''}{file}"
+            size = _figure(draft, use, "file size", place, sizeInBytes=1, size=1) or 0.0
             file_bytes += size
-            if size and "sizeInBytes" not in use:
-                draft.note(
-                    "sizes count as kB, as the old schema says; some files mean bytes", place
-                )
-            if use.get("link") == "output":
+            if str(use.get("link")).strip().lower() == "output":
                 draft.writes[task_id][file] = size
             else:
                 draft.reads[task_id].add(file)
-        _add_task(draft, task_id, record, file_bytes, aliases)
+        _add_task(draft, task_id, record, file_bytes, aliases, io_unit)
 
 
 def _figure(draft: Draft, record: Record, what: str, place: str, **units: float) -> float | None:
@@ -95,15 +96,20 @@ def _figure(draft: Draft, record: Record, what: str, place: str, **units: float)
 
 
 def _add_task(
-    draft: Draft, task_id: str, record: Record, file_bytes: float, aliases: dict[str, str]
+    draft: Draft,
+    task_id: str,
+    record: Record,
+    file_bytes: float,
+    aliases: dict[str, str],
+    io_unit: int,
 ) -> None:
     place = f"task {task_id!r}"
 
     def figure(what: str, **units: float) -> float | None:
         return _figure(draft, record, what, place, **units)
 
-    read = figure("I/O size", readBytes=1, bytesRead=_KB) or 0
-    written = figure("I/O size", writtenBytes=1, bytesWritten=_KB) or 0
+    read = figure("I/O size", readBytes=1, bytesRead=io_unit) or 0
+    written = figure("I/O size", writtenBytes=1, bytesWritten=io_unit) or 0
     task = Task(
         task_id,
         figure("run time", runtimeInSeconds=1, runtime=1),

@@ -59,7 +59,7 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
             " PriorityWeightAge PriorityWeightFairshare PriorityWeightJobSize"
             " PriorityWeightPartition PriorityWeightQOS AccountingStorageType"
             " AccountingStorageEnforce AccountingStorageTRES EnforcePartLimits PrivateData"
-            " MinJobAge PriorityWeightAssoc PriorityWeightTRES"
+            " MinJobAge PriorityWeightAssoc PriorityWeightTRES JobRequeue"
         ),
         **_modelled("PriorityUsageResetPeriod", "usage only decays"),
         **_modelled("FairShareDampeningFactor", "it is taken as 1"),
@@ -70,11 +70,17 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
         ),
         # Another's plugin withholds all advice; see `advising.triage.why_withheld`.
         **_modelled("PrioritySiteFactorPlugin", "no site factor but the advisor's is set"),
+        # Not a key of Slurm's: a read of the cluster adds it. FederationParameters only displays.
+        **_withheld(
+            "Federation",
+            "in a federation, a lift would also reach the other clusters' queues",
+            "every job stays on this cluster",
+        ),
         **_harmless(
             "MaxArraySize MaxJobCount SchedulerTimeSlice SchedulerPort SchedulerRootFilter"
             " PriorityParameters PrioritySiteFactorParameters JobAcctGatherType"
             " JobAcctGatherFrequency JobAcctGatherParams DependencyParameters ScronParameters"
-            " LicenseParameters FederationParameters JobRequeue MaxBatchRequeue RequeueExit"
+            " LicenseParameters FederationParameters MaxBatchRequeue RequeueExit"
             " RequeueExitHold ResvOverRun MCSPlugin"
         ),
         **_harmless("OverTimeLimit", "a job is cut at its limit"),
@@ -104,11 +110,12 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
         ),
         # Under it, no job passes one that an association's limit stops.
         **_modelled("assoc_limit_stop", _AS_WITHOUT),
+        **_modelled("bf_window_linear", _AS_WITHOUT),
         **_withheld("bf_min_prio_reserve", BELOW_THRESHOLD),
         **_harmless(
             "bf_allow_magnetic_slot bf_busy_nodes bf_licenses bf_max_time bf_node_space_size"
             " bf_one_resv_per_job bf_running_job_reserve bf_topopt_enable bf_topopt_iterations"
-            " bf_window_linear bf_yield_interval bf_yield_rpc_cnt bf_yield_sleep"
+            " bf_yield_interval bf_yield_rpc_cnt bf_yield_sleep"
             " build_queue_timeout defer defer_batch extra_constraints max_rpc_cnt max_sched_time"
             " max_switch_wait pack_serial_at_end partition_job_depth reduce_completing_frag"
             " sched_max_job_start sched_min_interval time_min_as_soft_limit"
@@ -149,8 +156,8 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
     },
     "PreemptType": _modelled("partition_prio qos"),
     "PreemptMode": {
-        **_modelled("OFF CLUSTER REQUEUE CANCEL"),
-        **_modelled("SUSPEND GANG", "such jobs run to their recorded end"),
+        **_modelled("OFF CLUSTER REQUEUE CANCEL SUSPEND"),
+        **_modelled("GANG", "no jobs take turns on a CPU"),
         **_withheld("WITHIN PRIORITY", BY_PRIORITY, "a job's priority decides no preemption"),
     },
     "PreemptParameters": {
@@ -204,11 +211,12 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
             "Priority Fairshare Preempt PreemptMode GrpJobs GrpTRES MaxJobs MaxJobsPerUser"
             " MaxJobsPerAccount MaxTRESPerUser MaxTRESPerAccount LimitFactor UsageFactor"
             " GrpTRESRunMins MaxTRESRunMinsPerAccount MaxTRESRunMinsPerUser"
+            " GrpJobsAccrue MaxJobsAccrue MaxJobsAccruePerAccount MaxJobsAccruePerUser"
         ),
         **_withheld("MinPrioThreshold", BELOW_THRESHOLD),
         **_harmless(
-            "GraceTime PreemptExemptTime UsageThreshold GrpJobsAccrue GrpSubmitJobs GrpTRESMins"
-            " GrpWall MaxJobsAccrue MaxSubmitJobs MaxTRESMinsPerJob MaxTRESPerJob"
+            "GraceTime PreemptExemptTime UsageThreshold GrpSubmitJobs GrpTRESMins"
+            " GrpWall MaxSubmitJobs MaxTRESMinsPerJob MaxTRESPerJob"
             " MaxTRESPerNode MaxWall MinTRESPerJob"
         ),
     },
@@ -228,8 +236,8 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
             " --exclude --exclusive --gpus --gpus-per-node --gpus-per-socket --gpus-per-task"
             " --gres --licenses --mem --mem-per-cpu --mem-per-gpu --nodefile --nodelist --nodes"
             " --ntasks --ntasks-per-gpu --ntasks-per-node --partition --qos --time --tres-per-task"
-            " --time-min"
-            # Slurm cancels a job that would miss its deadline, so none is lifted past it.
+            " --time-min --requeue --no-requeue"
+            # Slurm cancels a job that would miss its deadline, so none is lifted past a near one.
             " --deadline"
         ),
         **_withheld("--hold", "held"),
@@ -248,8 +256,8 @@ TABLE: Mapping[str, Mapping[str, Rule]] = {
             "--batch --bb --bbf --cluster-constraint --clusters --consolidate-segments --core-spec"
             " --cores-per-socket --delay-boot --distribution --extra --extra-node-info"
             " --gres-flags --hint --kill-on-invalid-dep --mcs-label --mem-update --mincpus"
-            " --network --no-requeue --ntasks-per-core --ntasks-per-socket --overcommit"
-            " --oversubscribe --prefer --reboot --requeue --resources --resv-ports --segment"
+            " --network --ntasks-per-core --ntasks-per-socket --overcommit"
+            " --oversubscribe --prefer --reboot --resources --resv-ports --segment"
             " --sockets-per-node --spread-job --spread-segments --switches --thread-spec"
             " --threads-per-core --tmp --use-min-nodes --wait-all-nodes"
         ),

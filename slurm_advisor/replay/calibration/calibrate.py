@@ -1,14 +1,16 @@
 """Fit a cluster to the earlier part of a record, test it on the later, then fit it to all."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from slurm_advisor.compiled import Ints
 from slurm_advisor.errors import InputError
-from slurm_advisor.formats.cluster_toml_keys import Place
-from slurm_advisor.formats.infer_cluster import infer_cluster
+from slurm_advisor.formats.cluster_file.parts import completed
+from slurm_advisor.formats.cluster_file.toml_keys import Place
+from slurm_advisor.formats.history.infer_cluster import infer_cluster
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.history import UNKNOWN, History
 from slurm_advisor.model.trace import Trace
@@ -25,7 +27,7 @@ from slurm_advisor.replay.calibration.stated import (
     spelled_out,
     stated_by,
 )
-from slurm_advisor.replay.runs import Report
+from slurm_advisor.replay.runs import Report, part_of
 from slurm_advisor.replay.study import subject_of
 
 FEWEST_JOBS = 200
@@ -63,14 +65,12 @@ class Calibration:
 def calibrate(trace: Trace, given: Cluster | None, report: Report) -> Calibration:
     history, record = trace.history, Record(trace.history)
     _check(trace, record)
-    site, inferred = (given, "") if given else infer_cluster(history)
-    site = subject_of(trace, site, "").cluster  # refuses what `replay` would
+    site, inferred = (given, "") if given and given.nodes else infer_cluster(history)
+    site = subject_of(trace, completed(given, site), "").cluster  # refuses what `replay` would
     stated = stated_by(site)
     plain = spelled_out(with_partitions(site, record), stated, record)
 
-    def part(low: float, high: float) -> Report:
-        return lambda done: report(low + done * (high - low))
-
+    part = partial(part_of, report)
     plain_s = replayed_waits(history, plain, trace.since_s, part(0, 0.1))
     split_s = int(record.eligible_s[int(_EARLIER_PART * len(record))])
     is_later, everything = history["eligible_s"] >= split_s, np.ones(len(history), bool)
@@ -98,6 +98,14 @@ def calibrate(trace: Trace, given: Cluster | None, report: Report) -> Calibratio
     return Calibration(
         fit, stated, inferred, added, len(record), split_s, earlier_jobs, later, whole
     )
+
+
+def fit_to(history: History, site: Cluster, since_s: int | None, report: Report) -> Fit:
+    """Fit a cluster that has nodes to the whole record, with no test on a later part."""
+    record, stated = Record(history), stated_by(site)
+    plain = spelled_out(with_partitions(site, record), stated, record)
+    plain_s = replayed_waits(history, plain, since_s, part_of(report, 0, 0.2))
+    return _fit(history, plain, stated, plain_s, part_of(report, 0.2, 1))
 
 
 def _check(trace: Trace, record: Record) -> None:

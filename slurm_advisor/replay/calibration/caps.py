@@ -14,8 +14,9 @@ import numpy as np
 
 from slurm_advisor.compiled import Flags, Floats, Ints
 from slurm_advisor.model.cluster import Cluster
+from slurm_advisor.model.loans import loan_names
 from slurm_advisor.replay.calibration.record import LAG_S, RESOURCES, Loads, Record
-from slurm_advisor.replay.calibration.room import had_room, part_held
+from slurm_advisor.replay.waiting.record import RecordedCluster
 
 _FEWEST_HANDOVERS = 4  # where several owners stop at the very same level
 _FEWEST_AT_ONE_LEVEL = 3  # such owners
@@ -61,10 +62,10 @@ class _Tally(NamedTuple):
     sittings: Ints  # the same for what one user submitted within an hour
     before_s: Ints  # just before its handover, or else its start
     amounts: Ints
-    after: Ints  # what its owner held once it had started
-    needed: Ints  # what they would have held had it started before the handover
+    after: Ints  # what its owner was allocated once it had started
+    needed: Ints  # what they would have been allocated had it started before the handover
     replayed: Ints  # `after`, in the replay
-    part: Floats  # the most of any resource of its partition that its owner then held
+    part: Floats  # the most of any resource of its partition that its owner then had
     is_handover: Flags
     across_arrays: Flags
 
@@ -106,17 +107,23 @@ def at_a_cap(record: Record, caps: list[Cap], times_s: Ints) -> Flags:
 def _candidates(record: Record, cluster: Cluster, replayed_s: Ints) -> Iterator[_Candidate]:
     """Yield the commonest kinds first, and a narrow place before the whole cluster."""
     of_one_owner: list[_Candidate] = []
+    recorded = record.on(cluster)
+    qos, qos_names = record.codes("qos")
+    loans = loan_names({*qos_names, *(each.name for each in cluster.qos)})
+    on_loan = np.array([name in loans for name in qos_names], bool)[qos]
     withins = [each for each in ("partition", "qos") if len(record.codes(each)[1]) > 1]
     for per, within in product(("user", "account", ""), (*withins, "")):
         (owners, names), (places, place_names) = record.codes(per), record.codes(within)
         if names == [""] and (per or not within):
             continue
         known = owners != names.index("") if per and "" in names else np.ones(len(record), bool)
+        known &= ~on_loan  # such a start above a cap is our doing, and says nothing against it
         by_place, by_owner = _groups(places, known), _groups(owners, known)
         _, both = np.unique(owners * len(place_names) + places, return_inverse=True)
         for resource, tally in _tallies(
             record,
             cluster,
+            recorded,
             both,
             replayed_s,
             Cap(per, "", within, "", "", 0).may_be_a_size(cluster),
@@ -141,20 +148,25 @@ def _if_worth_trying(kind: Cap, jobs: Ints, tally: _Tally) -> list[_Candidate]:
 
 
 def _tallies(
-    record: Record, cluster: Cluster, owners: Ints, replayed_s: Ints, may_be_a_size: bool
+    record: Record,
+    cluster: Cluster,
+    recorded: RecordedCluster,
+    owners: Ints,
+    replayed_s: Ints,
+    may_be_a_size: bool,
 ) -> Iterator[tuple[str, _Tally]]:
     loads, replayed = Loads(record, owners), Loads(record, owners, replayed_s)
     ended_s = loads.last_ended(record.start_s)
     follows = (ended_s > record.eligible_s) & (record.start_s - ended_s <= LAG_S)
     before_s = np.where(follows, ended_s, record.start_s) - 1
     jobs = np.flatnonzero(follows)
-    follows[jobs] = had_room(record, cluster, jobs, before_s[jobs])
+    follows[jobs] = recorded.had_room(jobs, before_s[jobs])
     across = (
         record.start_s - Loads(record, record.codes("array")[0]).last_ended(record.start_s) > LAG_S
     )
     users = record.codes("user")[0]
     who = owners, users, record.eligible_s // _SITTING_S * len(record) + users, before_s
-    part = part_held(record, cluster, owners) * (not may_be_a_size)
+    part = _largest_parts(record, cluster, owners) * (not may_be_a_size)
     for resource in RESOURCES:
         amounts = record.amounts(resource)
         if not amounts.any() or (resource == "nodes" and cluster.nodes[0].pool):
@@ -166,6 +178,31 @@ def _tallies(
             resource,
             _Tally(*who, amounts, after, needed, in_replay, part, is_handover, across),
         )
+
+
+def _largest_parts(record: Record, cluster: Cluster, owners: Ints) -> Floats:
+    """Return the largest part of any resource of its partition that each job's owner had.
+
+    That is at the job's start. A partition of unknown nodes is as large as its peak load.
+    """
+    codes, names = record.codes("partition")
+    _, both = np.unique(owners * len(names) + codes, return_inverse=True)
+    own, everyone, part = Loads(record, both), Loads(record, codes), np.zeros(len(record))
+    stated = {each.name: set(each.nodes) for each in cluster.partitions}
+    members = [
+        [node for node in cluster.nodes if name not in stated or node.name in stated[name]]
+        for name in names
+    ]
+    is_known = len(names) == 1 or not cluster.nodes[0].pool
+    for resource in ("cpus", "gpus", "memory_mib"):
+        amounts, peaks = record.amounts(resource), np.ones(len(names), np.int64)
+        if resource != "memory_mib" or cluster.scheduler.schedules_memory:
+            np.maximum.at(peaks, codes, everyone.at(record.start_s, amounts))
+            sizes = [is_known * sum(getattr(node, resource) for node in each) for each in members]
+            part = np.maximum(
+                part, own.at(record.start_s, amounts) / np.maximum(sizes, peaks)[codes]
+            )
+    return part
 
 
 def _best(candidate: _Candidate, unexplained: Flags) -> tuple[Cap, Ints] | None:

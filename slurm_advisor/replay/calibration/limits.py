@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from slurm_advisor.formats.cluster_toml_keys import Place, association_place
+from slurm_advisor.formats.cluster_file.toml_keys import Place, association_place
 from slurm_advisor.model.cluster import Association, Cluster, Limits, Qos
 from slurm_advisor.replay.calibration.caps import Cap
 from slurm_advisor.replay.calibration.record import Record

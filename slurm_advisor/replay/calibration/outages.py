@@ -13,7 +13,7 @@ from slurm_advisor.formats.hostlist import expand
 from slurm_advisor.model.cluster import Cluster, Node, Outage
 from slurm_advisor.replay.calibration.caps import Cap, at_a_cap
 from slurm_advisor.replay.calibration.record import LAG_S, Loads, Record
-from slurm_advisor.replay.calibration.room import had_room
+from slurm_advisor.replay.waiting.record import RecordedCluster
 
 MAINTENANCE = "maintenance"
 _SHORTEST_S = 900
@@ -49,6 +49,7 @@ def _of_the_cluster(record: Record, cluster: Cluster, waited: Flags) -> Iterator
         np.maximum(ends_s, starts_s + record.runs["limit_s"][order])
     )
     hosts, cpus = tuple(node.name for node in cluster.nodes), record.amounts("cpus")
+    recorded = record.on(cluster)
     for at in np.flatnonzero(np.diff(starts_s) >= _SHORTEST_S).tolist():
         last_s, end_s = int(starts_s[at]), int(starts_s[at + 1])
         rush = order[at + 1 : starts_s.searchsorted(end_s + LAG_S, "right")]
@@ -64,7 +65,7 @@ def _of_the_cluster(record: Record, cluster: Cluster, waited: Flags) -> Iterator
                 people <= _FEWEST_USERS
                 or end_s - begin_s < _SHORTEST_UNDER_LOAD_S
                 or 2 * cpus[running].sum() > sum(node.cpus for node in cluster.nodes)
-                or not _all_had_room(record, cluster, waited, end_s - 1)
+                or not _all_had_room(record, recorded, waited, end_s - 1)
             ):
                 continue
         outage = Outage(hosts, begin_s, end_s)
@@ -73,10 +74,10 @@ def _of_the_cluster(record: Record, cluster: Cluster, waited: Flags) -> Iterator
         yield SeenOutage(outage, len(rush), people)
 
 
-def _all_had_room(record: Record, cluster: Cluster, waited: Flags, time_s: int) -> bool:
+def _all_had_room(record: Record, recorded: RecordedCluster, waited: Flags, time_s: int) -> bool:
     """Otherwise the idle nodes may have been kept for a large job."""
     jobs = np.flatnonzero(waited & (record.eligible_s < time_s) & (time_s < record.start_s))
-    return bool(had_room(record, cluster, jobs, np.full(len(jobs), time_s)).all())
+    return bool(recorded.had_room(jobs, np.full(len(jobs), time_s)).all())
 
 
 def _of_nodes(record: Record, cluster: Cluster, waited: Flags) -> Iterator[SeenOutage]:

@@ -1,10 +1,15 @@
 """The runs of a history as they were recorded, and the load that they made."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from slurm_advisor.compiled import Ints
+from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import UNKNOWN, History
+from slurm_advisor.replay.waiting.record import RecordedCluster
+from slurm_advisor.scheduler.past_cluster import throughout
 
 RESOURCES = ("jobs", "gpus", "cpus", "nodes", "memory_mib", "billing")
 LAG_S = 300  # a start this soon after an end may be the scheduler's answer to it
@@ -38,6 +43,10 @@ class Record:
             self._codes[column] = codes_of(names)
         return self._codes[column]
 
+    def on(self, cluster: Cluster) -> RecordedCluster:
+        """Lay the runs out on a cluster's nodes, to ask when they had room."""
+        return RecordedCluster(self.runs, throughout(self.runs, replace(cluster, outages=()), 0))
+
     def amounts(self, resource: str) -> Ints:
         if resource == "jobs":
             return np.ones(len(self), np.int64)
@@ -46,7 +55,7 @@ class Record:
 
 
 class Loads:
-    """What each owner's jobs held over time. A job holds from its start to just before its end."""
+    """What each owner's jobs were allocated over time: from a start to just before the end."""
 
     def __init__(self, record: Record, owners: Ints, starts_s: Ints | None = None) -> None:
         starts_s = record.start_s if starts_s is None else starts_s
@@ -56,15 +65,15 @@ class Loads:
         self._starts, self._ends = starts[self._by_start], ends[self._by_end]
 
     def at(self, times_s: Ints, amounts: Ints, jobs: Ints | slice = slice(None)) -> Ints:
-        """Return what the owner of each job held at that job's time."""
+        """Return what the owner of each job was allocated at that job's time."""
         keys = self._owners[jobs] + times_s
         begun = np.concatenate(([0], amounts[self._by_start].cumsum()))
         ended = np.concatenate(([0], amounts[self._by_end].cumsum()))
-        held: Ints = (
+        allocated: Ints = (
             begun[self._starts.searchsorted(keys, "right")]
             - ended[self._ends.searchsorted(keys, "right")]
         )
-        return held
+        return allocated
 
     def last_ended(self, times_s: Ints) -> Ints:
         """For each job, return its owner's last end up to that time, or -1."""

@@ -9,8 +9,8 @@ import numpy as np
 
 from slurm_advisor.compiled import Ints
 from slurm_advisor.errors import AdvisorError
-from slurm_advisor.formats.cluster_toml_keys import OUT_OF_SERVICE
-from slurm_advisor.formats.overrides import with_slurm_keys
+from slurm_advisor.formats.cluster_file.overrides import with_slurm_keys
+from slurm_advisor.formats.cluster_file.toml_keys import OUT_OF_SERVICE
 from slurm_advisor.model.cluster import Cluster, Qos
 from slurm_advisor.model.codes import codes_of
 from slurm_advisor.model.history import UNKNOWN, History
@@ -156,10 +156,10 @@ def _with_ranks(cluster: Cluster, change: Change) -> Cluster:
 
 def missing_cpus(record: Record, cluster: Cluster) -> int:
     """Return how far the load's peak fell short of the cluster on a typical day with a backlog."""
-    held = record.loads.at(record.start_s, record.amounts("cpus"))
+    allocated = record.loads.at(record.start_s, record.amounts("cpus"))
     _, days = np.unique(record.start_s // _DAY_S, return_inverse=True)
     peaks = np.zeros(days.max() + 1, np.int64)
-    np.maximum.at(peaks, days, held)
+    np.maximum.at(peaks, days, allocated)
     backlog_days = days[record.waits_s > _BACKLOG_S]  # once for each job that waited
     if not len(backlog_days):
         return 0

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from slurm_advisor.formats.cluster_toml_keys import OUT_OF_SERVICE
-from slurm_advisor.formats.overrides import with_slurm_keys
+from slurm_advisor.formats.cluster_file.overrides import with_slurm_keys
+from slurm_advisor.formats.cluster_file.toml_keys import OUT_OF_SERVICE
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.replay.calibration.record import Record
 

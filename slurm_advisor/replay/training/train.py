@@ -14,9 +14,9 @@ from slurm_advisor.model.hits_model import HitsModel
 from slurm_advisor.model.placement_settings import PlacementSettings
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.comparison import Figures, figures_of
-from slurm_advisor.replay.job_usage import usages_of
 from slurm_advisor.replay.metrics import score
-from slurm_advisor.replay.placed import Conditions, run_placed
+from slurm_advisor.replay.placement.job_usage import usages_of
+from slurm_advisor.replay.placement.placed import Conditions, run_placed
 from slurm_advisor.replay.runs import Report, on_cores
 from slurm_advisor.replay.slurm_model import Progress
 from slurm_advisor.replay.study import Subject, caveats_of

@@ -1,1 +1,1 @@
-"""Search the settings of Slurm and of the advisor on a history."""
+"""Find the changes that would shorten a site's waits most, and price each."""

@@ -17,10 +17,11 @@ from submitit.core.utils import FailedJobError, UncompletedJobError, pickle_load
 
 from slurm_advisor.errors import AdvisorError, InputError, SlurmError
 from slurm_advisor.replay.runs import Report
-from slurm_advisor.replay.tuning.trials import Bench, Executor, Measures, Trial
+from slurm_advisor.replay.tuning.trials import Bench, Executor, Outcome, Trial
 
 _MOST_TASKS = 16
-_TRIALS_A_TASK = {"slurm": 4, "advisor": 1}  # a task takes seconds to start
+_JOBS_A_TASK = 40_000  # at least, since a task takes seconds to start
+_JOBS_A_GIB = 100_000
 _MINUTES = 60
 _ASK_EVERY_S = 5
 _LATE_FILES_S = 5  # a shared file system may show a result after its job has gone
@@ -61,16 +62,18 @@ def job_arrays(parent: Path) -> Iterator[Executor]:
 
 def _run_array(
     folder: Path, bench: Bench, trials: Sequence[Trial], report: Report
-) -> list[Measures]:
-    size = max(_TRIALS_A_TASK[bench.policy], -(-len(trials) // _MOST_TASKS))
-    shares = [trials[at : at + size] for at in range(0, len(trials), size)]
+) -> list[list[Outcome]]:
+    rows = len(bench.subject.history)
+    work = sum(rows * len(t.runs) * (1 if t.choice.policy == "slurm" else 10) for t in trials)
+    count = min(len(trials), _MOST_TASKS, 1 + work // _JOBS_A_TASK)
+    shares = [trials[at::count] for at in range(count)]
     os.environ.pop("SBATCH_JOB_NAME", None)  # we find our jobs by their name
     executor = SlurmExecutor(folder, max_num_timeout=0)
     executor.update_parameters(
         job_name=folder.name,
         time=_MINUTES,
         cpus_per_task=1,
-        mem="2G",
+        mem=f"{2 + rows // _JOBS_A_GIB}G",
         wckey=None,
         use_srun=False,
         stderr_to_stdout=True,
@@ -84,17 +87,17 @@ def _run_array(
             folder.mkdir(0o700)
         raise SlurmError(f"sbatch refused the job array: {_last_line(str(error))}") from None
     results = _wait(folder, jobs, report)
-    return [measures for job in jobs for measures in results[job.job_id]]
+    return [results[jobs[at % count].job_id][at // count] for at in range(len(trials))]
 
 
-def _task(bench: Bench, trials: Sequence[Trial]) -> list[Measures]:
+def _task(bench: Bench, trials: Sequence[Trial]) -> list[list[Outcome]]:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit ignores it, and so scancel
     return [bench.carry_out(trial, lambda _: None) for trial in trials]
 
 
-def _wait(folder: Path, jobs: Sequence[Any], report: Report) -> dict[str, list[Measures]]:
+def _wait(folder: Path, jobs: Sequence[Any], report: Report) -> dict[str, list[list[Outcome]]]:
     """Ask squeue, since submitit asks sacct, and so waits for ever where there is no database."""
-    results: dict[str, list[Measures]] = {}
+    results: dict[str, list[list[Outcome]]] = {}
     gone: dict[str, float] = {}
     ask_s = time.monotonic() + _ASK_EVERY_S
     while waiting := [job for job in jobs if job.job_id not in results]:

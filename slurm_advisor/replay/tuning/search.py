@@ -1,12 +1,14 @@
-"""Find the choice with the lowest mean wait that harms no guarded measure."""
+"""Choose, on the earlier part, the best change of each family, and the best combination."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import reduce
 from statistics import fmean
 
-from slurm_advisor.replay.tuning.trials import Choice, Measures, Trial
+from slurm_advisor.replay.tuning.change import REORDERING, Change, Choice
+from slurm_advisor.replay.tuning.trials import Measures, Outcome, Trial
 
-Evaluate = Callable[[Sequence[Trial]], list[Measures]]
-LEAST_GAIN = 0.02  # what each changed key must earn
+Evaluate = Callable[[Sequence[Trial]], list[list[Outcome]]]
 # How far each may rise, as a part of today's figure.
 GUARDS = {
     "p99_wait_s": 0.05,
@@ -15,10 +17,11 @@ GUARDS = {
     "light_users_mean_wait_s": 0.05,
     "mean_bounded_slowdown": 0.05,
 }
+_LEAST_GAIN, _LEAST_GAIN_BY_ORDER = 0.05, 0.10
+LEAST_GAIN_OF_WIDE = 0.20
 _SHORTEST_S = 60  # below this, a ratio of waits says nothing
-_BATCH = 12
-_FINALISTS = 4
-_FINAL_RUNS = 3
+_REPEATED_OF_A_FAMILY = 2
+_MOST_REPEATED, _MOST_CHOSEN, _MOST_OF_A_KIND = 10, 6, 2
 
 
 def rise(measure: str, runs: Sequence[Measures], today: Sequence[Measures]) -> float:
@@ -32,37 +35,83 @@ def harms(runs: Sequence[Measures], today: Sequence[Measures]) -> dict[str, floa
     return {measure: part for measure, part in excess.items() if part > 0}
 
 
-def search(evaluate: Evaluate, moves: Sequence[Choice], budget: int) -> tuple[Choice, int]:
-    """Try moves alone, add the best to the leader in turn, then repeat the leaders' runs.
+def least_gain(change: Change) -> float:
+    return _LEAST_GAIN_BY_ORDER if change.kind in REORDERING else _LEAST_GAIN
 
-    Return the winner, which may be no change, and the evaluations used.
-    """
-    tried: dict[Choice, list[Measures]] = {}
-    repeats = _FINAL_RUNS if budget >= 2 * _BATCH else 1
 
-    def spent() -> int:
-        return sum(map(len, tried.values()))
+def harms_of(change: Change, runs: Sequence[Outcome], today: Sequence[Outcome]) -> dict[str, float]:
+    """Only a change of order is guarded, and a measure may also rise by half of its gain."""
+    if change.kind not in REORDERING:
+        return {}
+    pair = _paired(runs, today)
+    allowed = -rise("mean_wait_s", *pair) / 2
+    return {key: excess for key, excess in harms(*pair).items() if rise(key, *pair) > allowed}
 
-    def run(trials: list[Trial]) -> None:
-        for trial, measures in zip(trials, evaluate(trials) if trials else [], strict=True):
-            tried.setdefault(trial.choice, []).append(measures)
 
-    def cost(choice: Choice) -> float:
-        runs, today = tried[choice], tried[Choice()]
-        price = LEAST_GAIN * (len(choice.slurm) + len(choice.ours))
-        return rise("mean_wait_s", runs, today) + price + 5 * sum(harms(runs, today).values())
+def _paired(
+    runs: Sequence[Outcome], today: Sequence[Outcome]
+) -> tuple[list[Measures], list[Measures]]:
+    return [run.measures for run in runs], [run.measures for run in today[: len(runs)]]
 
-    exploring = budget - _FINALISTS * (repeats - 1)
-    singles = list(dict.fromkeys(moves))[: max(1, (exploring - repeats) * 2 // 3)]
-    run([*(Trial(Choice(), at) for at in range(repeats)), *(Trial(move, 0) for move in singles)])
-    ranked = list(dict.fromkeys([*sorted(singles, key=cost), *moves]))
-    while (room := min(_BATCH, exploring - spent())) > 0:
-        leaders = sorted(tried, key=cost)[:_FINALISTS]
-        steps = dict.fromkeys(leader.then(move) for leader in leaders for move in ranked)
-        if not (fresh := [choice for choice in steps if choice not in tried][:room]):
-            break
-        run([Trial(choice, 0) for choice in fresh])
-    finalists = [choice for choice in sorted(tried, key=cost) if cost(choice) < 0][:_FINALISTS]
-    run([Trial(choice, at) for choice in finalists for at in range(1, repeats)])
-    harmless = [choice for choice in finalists if not harms(tried[choice], tried[Choice()])]
-    return min([Choice(), *harmless], key=cost), spent()
+
+class Search:
+    def __init__(self, evaluate: Evaluate, runs: int) -> None:
+        self._evaluate, self._runs = evaluate, runs
+        self._tried: dict[Choice, list[Outcome]] = {}
+
+    @property
+    def evaluations(self) -> int:
+        return sum(map(len, self._tried.values()))
+
+    def best_of(self, candidates: Sequence[Change]) -> list[Change]:
+        """Try each once, and repeat the runs of those that promise most."""
+        self._run([Choice()], self._runs)
+        self._run([each.choice for each in candidates], 1)
+        leaders = self._leaders(candidates, 0.5, _REPEATED_OF_A_FAMILY)[:_MOST_REPEATED]
+        self._run([each.choice for each in leaders], self._runs)
+        chosen, kinds = [], Counter[str]()
+        for change in self._leaders(leaders, 1, 1):
+            kinds[change.kind] += 1
+            if kinds[change.kind] <= _MOST_OF_A_KIND:
+                chosen.append(change)
+        return chosen[:_MOST_CHOSEN]
+
+    def together(self, changes: Sequence[Change]) -> list[Change]:
+        """Add one change after another, the best first, while each still gains beside the rest."""
+        kept: list[Change] = []
+        for change in sorted(changes, key=self._cost):
+            before = reduce(Choice.then, (each.choice for each in kept), Choice())
+            after = before.then(change.choice)
+            self._run([after], self._runs)
+            runs = self._tried[after]
+            if not kept or (
+                runs and rise("mean_wait_s", *_paired(runs, self._tried[before])) <= -_LEAST_GAIN
+            ):
+                kept.append(change)
+        return kept
+
+    def _run(self, choices: Sequence[Choice], runs: int) -> None:
+        done = {choice: len(self._tried.setdefault(choice, [])) for choice in choices}
+        trials = [
+            Trial(choice, range(first, runs)) for choice, first in done.items() if first < runs
+        ]
+        for trial, found in zip(trials, self._evaluate(trials), strict=True):
+            self._tried[trial.choice] += found
+
+    def _cost(self, change: Change) -> float:
+        runs, today = self._tried[change.choice], self._tried[Choice()]
+        harm = sum(harms_of(change, runs, today).values())
+        cost = rise("mean_wait_s", *_paired(runs, today)) + change.price + harm
+        if change.for_wide_jobs:
+            wide = rise("widest_mean_wait_s", *_paired(runs, today))
+            return min(cost, wide * least_gain(change) / LEAST_GAIN_OF_WIDE)
+        return cost
+
+    def _leaders(self, changes: Sequence[Change], part: float, most: int) -> list[Change]:
+        """Keep `most` of each family, of those that gain this part of what they must."""
+        leaders, families = [], Counter[str]()
+        for change in sorted((c for c in changes if self._tried[c.choice]), key=self._cost):
+            families[change.family] += 1
+            if self._cost(change) <= -part * least_gain(change) and families[change.family] <= most:
+                leaders.append(change)
+        return leaders

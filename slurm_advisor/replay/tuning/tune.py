@@ -1,133 +1,251 @@
-"""Search on the earlier part of a history, and judge the winner on the later part."""
+"""Choose changes on the earlier part of a history, and confirm each on the later part."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Literal
-
-import numpy as np
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from slurm_advisor.advise.triage import why_withheld
-from slurm_advisor.formats.overrides import conf_changes
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.model.snapshot import Snapshot
-from slurm_advisor.replay.changed_site import spelled_out
 from slurm_advisor.replay.comparison import Figures, figures_of
-from slurm_advisor.replay.policies import run_policy
-from slurm_advisor.replay.recorded import nearness
-from slurm_advisor.replay.runs import Report
+from slurm_advisor.replay.metrics import users_of
+from slurm_advisor.replay.runs import Report, part_of
 from slurm_advisor.replay.study import Subject, caveats_of
-from slurm_advisor.replay.tuning.moves import our_moves, slurm_moves
-from slurm_advisor.replay.tuning.search import LEAST_GAIN, harms, rise, search
-from slurm_advisor.replay.tuning.trials import Bench, Choice, Executor, Measures, Trial, split
+from slurm_advisor.replay.tuning.candidates.advice import accurate_requests, our_advice
+from slurm_advisor.replay.tuning.candidates.caps import cap_changes
+from slurm_advisor.replay.tuning.candidates.defaults import default_changes
+from slurm_advisor.replay.tuning.candidates.lending import lending_changes
+from slurm_advisor.replay.tuning.candidates.nodes import more_nodes, partition_changes
+from slurm_advisor.replay.tuning.candidates.scheduling import scheduling_changes
+from slurm_advisor.replay.tuning.change import Change, Choice, combined
+from slurm_advisor.replay.tuning.diagnosis import Diagnosis, diagnose
+from slurm_advisor.replay.tuning.effect import Effect, effect_of
+from slurm_advisor.replay.tuning.periods import affordable_interval_s, parts_of, work_of
+from slurm_advisor.replay.tuning.search import LEAST_GAIN_OF_WIDE, Search, harms_of, least_gain
+from slurm_advisor.replay.tuning.to_do import (
+    Habit,
+    IdleNode,
+    StuckJob,
+    costly_habits,
+    idle_nodes,
+    stuck_jobs,
+)
+from slurm_advisor.replay.tuning.today import Today, has_loans, today_of
+from slurm_advisor.replay.tuning.trials import Bench, Executor, Outcome, Trial
 from slurm_advisor.replay.unmodelled import Omission, unmodelled_settings
 from slurm_advisor.scheduler.workload import Workload
 
-_ADVISOR_DIVISOR = 12  # it gets this many times fewer evaluations, being far slower to replay
-Verdict = Literal["better", "none found", "not confirmed", "harmful"]
+Verdict = Literal["better", "not confirmed", "harmful"]
+# Budgets count `work_of`, not seconds, so that a seed gives one answer.
+_SEARCH_WORK, _REPEAT_WORK, _ADVISED_WORK = 1_200_000, 60_000, 4000
+_MOST_RUNS, _SEARCH_RUNS, _FEWEST_CANDIDATES = 5, 3, 16
 
 
 @dataclass(frozen=True, slots=True)
 class Effort:
-    evaluations: int
-    runs: int
-    jobs: int
+    """None is as much as the history's size allows."""
+
+    evaluations: int | None = None
+    runs: int | None = None
+    jobs: int | None = None
     advisor: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class TunedPolicy:
-    """Figures are of the later period, and set against the same policy with today's settings."""
+class Checked(NamedTuple):
+    """A change, and what it did on the later part."""
 
+    change: Change
+    effect: Effect
     verdict: Verdict
-    choice: Choice  # the search's winner, whatever the verdict
-    slurm_conf: dict[str, str]
-    evaluations: int
-    today: Figures  # for the advisor, its changes are against Slurm alone
-    tuned: Figures | None
     harmed: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Tuning:
-    subject: Subject
+    today: Today
     searched: Workload
     checked: Workload
+    split_s: int  # when the later part begins
     runs: int
     seed: int
-    outcomes: dict[str, TunedPolicy]
+    evaluations: int
+    figures: Figures  # of the later part, with no change
+    changes: list[Checked]  # the best first, and the yardsticks last
+    rejected: list[Checked]
+    combination: Checked | None
+    combined: list[Change]
+    stuck: list[StuckJob]
+    idle: list[IdleNode]
+    habits: list[tuple[Habit, Effect]]
     caveats: tuple[str, ...]
     omissions: list[Omission]
 
 
 def tune(
-    subject: Subject, settings: Settings, effort: Effort, executor: Executor, report: Report
+    subject: Subject,
+    settings: Settings,
+    effort: Effort,
+    executor: Executor,
+    report: Report,
+    live: Snapshot | None = None,
 ) -> Tuning:
-    searched, checked = split(spelled_out(subject.workload), effort.jobs, "tuning")
-    withheld = why_withheld(Snapshot(0, subject.cluster)) if effort.advisor else ""
-    budgets = {"slurm": effort.evaluations}
-    if effort.advisor and not withheld:
-        budgets["advisor"] = max(2, effort.evaluations // _ADVISOR_DIVISOR)
-    weights = {"slurm": 1, "advisor": 100}  # about what a replay costs, for the progress bar
-    total = sum(weights[name] * (budget + 2 * effort.runs) for name, budget in budgets.items())
-    done = 0
-
-    def evaluate(bench: Bench, trials: Sequence[Trial]) -> list[Measures]:
-        nonlocal done
-        before, work = done, weights[bench.policy] * len(trials)
-        done += work
-        return executor(bench, trials, lambda part: report((before + part * work) / total))
-
-    rng = np.random.default_rng(settings.seed)
-    moves = slurm_moves(searched, rng)
-    outcomes: dict[str, TunedPolicy] = {}
-    alone: list[Measures] = []
-    for policy, budget in budgets.items():
-        bench = Bench(searched, policy, settings)
-        choice, used = search(partial(evaluate, bench), moves, budget)
-        pair = dict.fromkeys((Choice(), choice))
-        trials = [Trial(each, run) for each in pair for run in range(effort.runs)]
-        found = evaluate(replace(bench, workload=checked), trials)
-        today, tuned = found[: effort.runs], found[effort.runs :]
-        outcomes[policy] = TunedPolicy(
-            judge(tuned, today),
-            choice,
-            conf_changes(searched.cluster, dict(choice.slurm)),
-            used,
-            figures_of(today, alone),
-            figures_of(tuned, today) if tuned else None,
-            tuple(harms(tuned, today)) if tuned else (),
-        )
-        alone = today
-        # The search's winner, and not its verdict, which has seen the later period.
-        moves = [*([choice] if choice.slurm else []), *our_moves(settings, rng)]
-    caveats = (*filter(None, [withheld]), *_caveats(subject, checked, settings))
-    omissions = unmodelled_settings(subject.cluster)
+    today = today_of(subject, part_of(report, 0, 0.2))
+    earlier, later, split_s = parts_of(today.subject, today.schedule.waits_s, effort.jobs)
+    diagnosis, work = diagnose(today, split_s), work_of(earlier)
+    steps, bench = _Steps(executor, report), Bench(earlier, settings)
+    runs = _runs(_SEARCH_RUNS, 2 * _REPEAT_WORK, work)
+    search = Search(
+        lambda trials: steps.run(bench, trials, len(trials) / (len(trials) + 100)), runs
+    )
+    most = effort.evaluations or max(_FEWEST_CANDIDATES, _SEARCH_WORK // work)
+    withheld = why_withheld(Snapshot(0, today.cluster)) if effort.advisor else ""
+    chosen, ours, habits = [], [], []
+    if today.has_waiting:
+        chosen = search.best_of(_candidates(diagnosis)[:most])
+        if effort.advisor and not withheld:
+            advice = our_advice(settings, affordable_interval_s(later, settings.interval_s))
+            terms = live.qos_terms if live else ()
+            ours = [advice, *lending_changes(diagnosis, advice, settings, terms)]
+        chosen += (more_nodes(diagnosis), *accurate_requests(diagnosis))
+        habits = list(costly_habits(diagnosis))
+    check = _Check(Bench(later, settings), steps, effort)
+    choices = (*(each.choice for each in chosen), *(each.choice for each in habits))
+    check.run([Choice(), *choices], 0.3 if ours else 0.8)
+    confirmed = [each.change for each in check.judged(chosen) if each.verdict == "better"]
+    mixes = _mixes(today, search.together([c for c in confirmed if c.kind != "yardstick"]), ours)
+    # Our advice is slowest to replay, so all that need it go at once.
+    check.run([each.choice for each in (*ours, *mixes)], 1)
+    found = check.judged([*chosen, *ours])
+    better = [each for each in found if each.verdict == "better"]
+    changes, combination = _ranked(better), _best_mix(check.judged(mixes), mixes, better)
+    effects = [(habit, effect) for habit in habits if (effect := check.effect(habit.choice))]
     return Tuning(
-        subject, searched, checked, effort.runs, settings.seed, outcomes, caveats, omissions
+        today,
+        earlier.workload,
+        later.workload,
+        split_s,
+        check.runs,
+        settings.seed,
+        search.evaluations,
+        figures_of([run.measures for run in check.outcomes[Choice()]], []),
+        changes,
+        [each for each in found if each.verdict != "better"],
+        combination,
+        mixes[combination.change] if combination else [],
+        stuck_jobs(today, live.jobs if live else None),
+        idle_nodes(today),
+        sorted((p for p in effects if p[0].pays(p[1])), key=lambda p: p[1].change.change),
+        (*filter(None, [withheld]), *_caveats(today)),
+        unmodelled_settings(today.given),
     )
 
 
-def judge(tuned: list[Measures], today: list[Measures]) -> Verdict:
-    if not tuned:
-        return "none found"
-    wait = figures_of(tuned, today).changes.get("mean_wait_s")
-    sure = wait is not None and wait.high is not None and wait.high < 0
-    if not sure or rise("mean_wait_s", tuned, today) > -LEAST_GAIN:
-        return "not confirmed"
-    return "harmful" if harms(tuned, today) else "better"
+def _candidates(diagnosis: Diagnosis) -> list[Change]:
+    """Those that answer a cause come first, since a budget cuts off the last."""
+    finders = cap_changes, partition_changes, default_changes, scheduling_changes
+    return [change for find in finders for change in find(diagnosis)]
 
 
-def _caveats(subject: Subject, checked: Workload, settings: Settings) -> Iterator[str]:
-    if not subject.cluster.config:
+def _ranked(by_gain: list[Checked]) -> list[Checked]:
+    """A setting is less to take on than a daemon, so it leads unless ours is clearly better."""
+    ranked = sorted(by_gain, key=lambda each: each.change.kind == "yardstick")
+    real = [each for each in ranked if each.change.kind != "yardstick"]
+    setting = next((each for each in real if each.change.choice.policy == "slurm"), None)
+    if setting and not real[0].effect.clearly_beats(setting.effect):
+        ranked.sort(key=lambda each: each is not setting)
+    return ranked
+
+
+def _runs(most: int, budget: int, work: int) -> int:
+    return max(1, min(most, budget // work))
+
+
+class _Steps:
+    """Runs batches of trials. Their number is not known, so each takes a part of what is left."""
+
+    def __init__(self, executor: Executor, report: Report) -> None:
+        self._executor, self._report, self._done = executor, report, 0.2
+
+    def run(self, bench: Bench, trials: Sequence[Trial], part: float) -> list[list[Outcome]]:
+        before = self._done
+        self._done += (1 - before) * part
+        report = part_of(self._report, before, self._done)
+        return self._executor(bench, trials, report) if trials else []
+
+
+class _Check:
+    """The later part."""
+
+    def __init__(self, bench: Bench, steps: _Steps, effort: Effort) -> None:
+        self._bench, self._steps, self._users = bench, steps, users_of(bench.subject.workload)
+        work = work_of(bench.subject)
+        self.runs = effort.runs or _runs(_MOST_RUNS, _REPEAT_WORK, work)
+        self._advised_runs = _runs(self.runs, _ADVISED_WORK, work)
+        self.outcomes: dict[Choice, list[Outcome]] = {}
+
+    def run(self, choices: Sequence[Choice], part: float) -> None:
+        trials = [
+            Trial(choice, range(self.runs if choice.policy == "slurm" else self._advised_runs))
+            # The slowest go first, so that no core is left with one at the end.
+            for choice in sorted(dict.fromkeys(choices), key=lambda each: each.policy == "slurm")
+        ]
+        found = self._steps.run(self._bench, trials, part)
+        self.outcomes.update(zip((trial.choice for trial in trials), found, strict=True))
+
+    def effect(self, choice: Choice) -> Effect | None:
+        runs, jobs = self.outcomes[choice], self._bench.subject.workload.jobs
+        return effect_of(runs, self.outcomes[Choice()], self._users, jobs) if runs else None
+
+    def judged(self, changes: Iterable[Change]) -> list[Checked]:
+        """The largest gain comes first."""
+        found = filter(None, map(self._judged, changes))
+        return sorted(found, key=lambda each: each.effect.change.change)
+
+    def _judged(self, change: Change) -> Checked | None:
+        if not (effect := self.effect(change.choice)):
+            return None
+        harmed = tuple(harms_of(change, self.outcomes[change.choice], self.outcomes[Choice()]))
+        if change.for_wide_jobs and effect.spares_wide_jobs(LEAST_GAIN_OF_WIDE):
+            return Checked(change, effect, "better", ())
+        if not effect.is_sure or effect.change.change > -least_gain(change):
+            return Checked(change, effect, "not confirmed", harmed)
+        return Checked(change, effect, "harmful" if harmed else "better", harmed)
+
+
+def _mixes(
+    today: Today, settings: list[Change], ours: Sequence[Change]
+) -> dict[Change, list[Change]]:
+    """Combine the settings, alone and with ours. A higher cap stands in for lending."""
+    raises_a_cap = any(each.kind == "cap" for each in settings)
+    with_ours = [*settings, *(ours[:1] if raises_a_cap else ours[-1:])]
+    return {
+        combined(today.cluster, parts, "; ".join(each.title for each in parts)): parts
+        for parts in (settings, with_ours)
+        if len(parts) > 1
+    }
+
+
+def _best_mix(
+    by_gain: Sequence[Checked], mixes: Mapping[Change, list[Change]], singles: Sequence[Checked]
+) -> Checked | None:
+    """It must beat every single change, and each of its parts must have been confirmed."""
+    gains = {c.change: c.effect.change.change for c in singles if c.change.kind != "yardstick"}
+    for mix in by_gain:
+        if mix.verdict == "better" and gains.keys() >= set(mixes[mix.change]):
+            return mix if mix.effect.change.change < min(gains.values()) else None
+    return None
+
+
+def _caveats(today: Today) -> Iterator[str]:
+    if not today.given.config:
+        source = "fitted to the record" if today.fit else "age order and Slurm's defaults"
         yield (
-            "No settings were given, so today's are taken to be age order and Slurm's defaults, "
-            "with bf_window over the longest limit. Pass slurm.conf or a snapshot as --cluster."
+            f"No settings were given, so today's are {source}. "
+            "For exact lines, run on the cluster, or pass a snapshot as --cluster."
         )
-    near = None
-    if subject.real_waits:
-        schedule = run_policy("slurm", checked, settings, lambda _: None)
-        near = nearness(checked, schedule.waits_s)
-    yield from caveats_of(subject, advised=False, near=near)
-    if near and near.is_far:
-        yield "`slurm-advisor calibrate` looks for what it misses; give its file as --cluster."
+    if has_loans(today.subject) or not today.subject.is_of_slurm_alone:
+        yield (
+            "Our advice was on during this record, but each gain here is against Slurm alone. "
+            "`slurm-advisor impact` says what the advice really gained."
+        )
+    yield from caveats_of(today.subject, advised=False, near=today.nearness)

@@ -1,1 +1,1 @@
-"""tADTS: a REINFORCE policy, and Monte Carlo tree search. See docs/reference/tadts.md."""
+"""tADTS: a REINFORCE policy, and Monte Carlo tree search. See docs/design.md."""

@@ -16,13 +16,13 @@ from slurm_advisor.model.settings import OrderSettings, Settings
 from slurm_advisor.replay.slurm_model import SlurmModel
 from slurm_advisor.scheduler.tables import LINK
 from tests.support import replays
+from tests.support.asking import SMALLEST_FIRST
 from tests.support.queues import HOUR, NOW, busy_node, random_snapshot, waiting
 
 
 def ask(snapshot, ledger=None, **order):
-    return advise(
-        snapshot, History.of(), ledger or Ledger(), Settings(order=OrderSettings(**order))
-    )
+    settings = Settings(order=OrderSettings(score=SMALLEST_FIRST, **order))
+    return advise(snapshot, History.of(), ledger or Ledger(), settings)
 
 
 def line(*users, step=1000):
@@ -117,7 +117,7 @@ def test_the_safety_rules_hold():
     overdue = Ledger({"3": LedgerEntry(due_s=NOW - 1)})
     assert order(*QUEUE, child, ledger=overdue, max_delay_s=0) == "1 2 3 4"
     dense = line("bob", "ann", "bob", "ann", step=0)
-    assert factors(ask(busy_node(*dense, child))) == {"1": 161, "4": 61}
+    assert factors(ask(busy_node(*dense, child))) == {"1": 61, "4": 61}
     assert order(*dense, child, max_boosted_jobs=1) == "1 2 3 4"
 
 

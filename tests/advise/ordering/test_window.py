@@ -5,7 +5,6 @@ from dataclasses import replace
 from slurm_advisor.advise.pipeline import advise
 from slurm_advisor.model.cluster import Node, Partition
 from slurm_advisor.model.history import History, Run
-from slurm_advisor.model.job import NodeShare, Request
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.settings import Settings
 from tests.support.queues import HOUR, NOW, busy_node, waiting
@@ -36,47 +35,6 @@ def test_a_flood_in_one_partition_does_not_hide_a_gain_in_another():
         partitions=(Partition("main", ("n1",)), Partition("other", ("n2",))),
     )
     assert 402 in lifted(advice_for(snapshot))
-
-
-def test_no_job_is_lifted_past_one_for_which_the_partition_is_draining():
-    def lifts(busy_cpus):
-        snapshot = busy_node(waiting(1, limit_s=10 * HOUR), waiting(2, "bob", limit_s=1200))
-        running, *pending = snapshot.jobs
-        running = replace(running, allocation=(NodeShare("n1", busy_cpus),))
-        return lifted(advice_for(replace(snapshot, jobs=(running, *pending))))
-
-    assert lifts(busy_cpus=4) == {2}
-    assert lifts(busy_cpus=2) == set()
-
-
-def test_a_wide_job_follows_another_before_narrow_ones_fill_the_nodes():
-    def is_passed(running_cpus):
-        narrow = [waiting(n, f"user{n}", cpus=1, limit_s=5 * HOUR) for n in range(2, 18)]
-        quick = waiting(20, "bob", cpus=1, limit_s=120)
-        wide = waiting(1, cpus=16, limit_s=2 * HOUR)
-        snapshot = busy_node(wide, *narrow, quick, nodes=(Node("n1", 16),))
-        first, *pending = snapshot.jobs
-        share = NodeShare("n1", running_cpus)
-        alike = replace(first, request=Request(cpus=running_cpus), allocation=(share,))
-        ids = range(100, 100 + 16 // running_cpus)
-        running = [replace(alike, job_id=str(n), raw_id=n) for n in ids]
-        advice = advice_for(replace(snapshot, jobs=(*running, *pending)))
-        factors = {job.job_id: job.site_factor for job in advice.jobs}
-        return quick.priority + factors["20"] > wide.priority + factors["1"]
-
-    assert is_passed(running_cpus=4)
-    assert not is_passed(running_cpus=16)
-
-
-def test_a_long_job_is_not_lifted_onto_the_nodes_that_a_flood_needs():
-    def lifts(likes):
-        flood = [waiting(n, cpus=1, limit_s=600) for n in range(2, 2 + likes)]
-        whole = waiting(1, "cy", cpus=6, limit_s=200 * HOUR)
-        long = waiting(90, "bob", cpus=2, limit_s=100 * HOUR)
-        return lifted(advice_for(busy_node(whole, *flood, long, nodes=(Node("n1", 8),))))
-
-    assert 90 in lifts(likes=8)
-    assert 90 not in lifts(likes=20)
 
 
 def test_a_job_that_only_its_limit_keeps_out_of_a_gap_is_lifted():

@@ -14,7 +14,7 @@ from slurm_advisor.advise.placement.prefer import spell
 from slurm_advisor.model.cluster import Cluster, Node, Partition
 from slurm_advisor.model.constraint import satisfies
 from slurm_advisor.model.imminent_start import ImminentStart
-from slurm_advisor.model.job import Job, JobState, NodeShare, Request
+from slurm_advisor.model.job import Job, JobState, NodeAllocation, Request
 from slurm_advisor.model.load import NodeLoad
 from slurm_advisor.model.placement_settings import METHODS, Hardware, PlacementSettings, Slowdown
 from slurm_advisor.model.snapshot import Snapshot
@@ -35,7 +35,7 @@ class Site:
             (at, 16 - cpus, 16_000 - 1000 * cpus, 0) for at, (_, cpus) in enumerate(allocations)
         )
         self.jobs = [
-            Job(name, 0, "ann", JobState.RUNNING, allocation=(NodeShare(name, cpus),))
+            Job(name, 0, "ann", JobState.RUNNING, allocation=(NodeAllocation(name, cpus),))
             for name, (_, cpus) in zip(names, allocations, strict=True)
             if cpus
         ]

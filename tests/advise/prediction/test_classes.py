@@ -8,7 +8,7 @@ from slurm_advisor.advise.prediction.classes import expect, fit_classes, members
 from slurm_advisor.advise.prediction.demand import demands_of, levels_of, measured_rows
 from slurm_advisor.advise.prediction.fuzzy import fit_centres, memberships_of, partition_coefficient
 from slurm_advisor.cli.demo import demo
-from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.formats.history.trace import read_trace
 from slurm_advisor.model.advice import JobClass
 from slurm_advisor.model.cluster import Cluster, Node
 from slurm_advisor.model.history import History, Run

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from slurm_advisor.advise.prediction.learned import Learned, Likeness
+from slurm_advisor.advise.prediction.learned import Learned
 from slurm_advisor.advise.queue_tables import lay_out
 from slurm_advisor.analysis.explain import estimate
 from slurm_advisor.analysis.explain.explain import explain
 from slurm_advisor.analysis.explain.words import read_reason
-from slurm_advisor.cluster.store.delays import Starts
+from slurm_advisor.cluster.store.delays import SHADOW, Delay, JobDelay
 from slurm_advisor.cluster.store.effects import Effect
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats import snapshot_file
@@ -53,9 +53,7 @@ def array(number, tasks, **fields):
 HABITS = habits(zed=(300, 600), ann=(900, HOUR))
 
 
-@pytest.mark.parametrize("work", [10**7, 0], ids=["played out", "planned"])
-def test_the_estimate_goes_by_past_runs_and_not_by_limits(monkeypatch, work):
-    monkeypatch.setattr(estimate, "_WORK", work)
+def test_the_estimate_goes_by_past_runs_and_not_by_limits():
     snapshot = busy_node(waiting(1), waiting(2), waiting(3, "bob"))
     answer = explain(snapshot, HABITS, "3")
     assert answer.estimate.start_s == NOW + 300 + 2 * 900
@@ -77,8 +75,8 @@ def test_the_sample_is_the_predictors(running):
     runs_s, weights = predictor.sample(jobs, elapsed_s)
     mean_s = np.average(runs_s, 1, weights)
     deviation_s = np.sqrt(np.average((runs_s - mean_s[:, None]) ** 2, 1, weights))
-    planned_s = mean_s + Likeness().caution * deviation_s * (not running)
-    assert planned_s.clip(max=jobs["limit_s"]) == pytest.approx(jobs["run_s"], abs=0.51)
+    assert mean_s == pytest.approx(jobs["run_s"], abs=0.51)
+    assert deviation_s == pytest.approx(jobs["deviation_s"], abs=0.01)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -105,7 +103,8 @@ def test_without_backfill_no_shorter_limit_is_promised():
 def test_all_tasks_of_an_array_count():
     snapshot = busy_node(array(1, "0-198:2"), waiting(2, "bob"))
     after = explain(snapshot, HABITS, "2")
-    assert (after.jobs_ahead, after.estimate.start_s) == (100, NOW + 300 + 100 * 900)
+    assert after.jobs_ahead == 100
+    assert after.estimate.start_s - NOW == pytest.approx(300 + 100 * 900, abs=10)
     assert explain(snapshot, HABITS, "1_160").jobs_ahead == 80
     with pytest.raises(InputError, match="job 1_161 is neither in the queue nor in"):
         explain(snapshot, HABITS, "1_161")
@@ -123,12 +122,11 @@ def test_what_the_advisor_did():
     assert passed.ahead[0].lifted
     assert passed.advisor[1:] == (
         "The advisor has lifted 1 job past it.",
-        "One round put its forecast start back by 30 min.",
         "The advisor's last word on it: makes way.",
     )
 
-    kept = Starts("test", "1", "ann", NOW - 100, shadow_s=NOW - 3 * 3600)
-    behind = explain(snapshot, NONE, "1", [effect], starts=[kept._replace(submit_s=5), kept])
+    kept = JobDelay("test", "1", "ann", NOW - 100, Delay(3 * HOUR, NOW - 3 * HOUR, SHADOW, True))
+    behind = explain(snapshot, NONE, "1", [effect], delays=[kept._replace(submit_s=5), kept])
     assert (behind.delay.delay_s, behind.delay.waiting) == (3 * 3600, True)
     assert not any("forecast" in sentence for sentence in behind.advisor)
 

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from slurm_advisor.analysis.explain.explain import explain
-from slurm_advisor.analysis.explain.gather import read_cluster
+from slurm_advisor.analysis.explain.gather import read_job
 from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.model.settings import Settings
 
@@ -18,7 +18,8 @@ def ask(cluster, job_id, *reasons):
         cluster.wait_until(
             lambda: cluster.field(job_id, "Reason").startswith(reasons), f"one of {reasons}", 30
         )
-    return explain(*read_cluster(connect(Settings(), "commands"), Settings(), job_id), job_id)
+    snapshot, history, admission = read_job(connect(Settings(), "commands"), Settings(), job_id)
+    return explain(snapshot, history, job_id, admission=admission)
 
 
 def follow(cluster, answer, word, user=None):
@@ -106,11 +107,16 @@ def test_limits_of_a_qos_and_an_association_and_a_licence(cluster):
     user = cluster.users[3]
     running(cluster, "--qos=onejob", "--licenses=solver:2")
     answer = ask(cluster, cluster.sbatch("--qos=onejob"), "QOSMaxJobsPerUserLimit")
-    assert (answer.cause, answer.never, answer.suggestions) == ("limit", False, ())
-    assert "QOS's limit on running jobs for each user" in answer.summary
+    assert (answer.cause, answer.never) == ("limit", False)
+    assert "QOS onejob allows 1 running job for each user, with 1 in use" in answer.summary
     assert answer.estimate.start_s > answer.taken_s
+    follow(cluster, answer, "QOS=normal")
 
-    assert ask(cluster, cluster.sbatch("--qos=fourcpus", "--ntasks=6"), "QOSGrpCpu").never
+    wide = cluster.sbatch("--qos=fourcpus", "--ntasks=6", user=cluster.users[0])
+    answer = ask(cluster, wide, "QOSGrpCpu")
+    assert answer.never
+    assert "asks for 6 CPUs; QOS fourcpus allows 4" in answer.summary
+    follow(cluster, answer, "QOS=normal", cluster.users[0])
 
     modify = ("sacctmgr", "-i", "modify", "user", user, "set")
     cluster.run(*modify, "GrpTRES=cpu=2")
@@ -122,7 +128,7 @@ def test_limits_of_a_qos_and_an_association_and_a_licence(cluster):
     finally:
         cluster.run(*modify, "GrpTRES=cpu=-1")
     assert answer.cause == "limit"
-    assert "allows 2, with 2 in use" in answer.short[0].text
+    assert f"{user} in account biology allows 2 CPUs at once, with 2 in use" in answer.short[0].text
 
     answer = ask(cluster, cluster.sbatch("--licenses=solver"), "Licenses")
     assert (answer.cause, [each.resource for each in answer.short]) == ("resources", ["licence"])

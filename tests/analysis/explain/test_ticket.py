@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from slurm_advisor.analysis.explain import estimate
 from slurm_advisor.analysis.explain.explain import explain
 from slurm_advisor.model.admission import Admission, JobLimits
 from slurm_advisor.model.cluster import Association, Node, Partition, Qos, Reservation, Scheduler
@@ -126,8 +125,9 @@ OTHER = Partition("other", ("n2",))
 def test_a_partition_that_would_refuse_the_job_is_not_suggested(fields):
     job = waiting(1, account="physics", qos="normal", request=Request(4, memory_per_node_mib=800))
     admission = Admission(frozenset({"users"}), job_limits={"brief": JobLimits(wall_s=600)})
-    assert moves(OTHER, job, admission)[0].starts_now
-    assert moves(replace(OTHER, **fields), job, admission) == ()
+    site = {"scheduler": Scheduler(enforces_limits=True), "qos": (Qos("normal"), Qos("brief"))}
+    assert moves(OTHER, job, admission, **site)[0].starts_now
+    assert moves(replace(OTHER, **fields), job, admission, **site) == ()
 
 
 def test_associations_by_partition_and_unread_limits():
@@ -152,10 +152,8 @@ def test_a_qos_that_can_be_preempted_is_warned_of():
 REPAIR = Reservation("repair", NOW + 5 * HOUR, NOW + 20 * HOUR, ("n1",))
 
 
-@pytest.mark.parametrize("work", [10**7, 0], ids=["played out", "planned"])
 @pytest.mark.parametrize("begin_s", [NOW - 100, NOW + 2 * HOUR])
-def test_the_range_begins_after_a_reservation_that_blocks_the_job(monkeypatch, work, begin_s):
-    monkeypatch.setattr(estimate, "_WORK", work)
+def test_the_range_begins_after_a_reservation_that_blocks_the_job(begin_s):
     job = waiting(1, limit_s=(8 if begin_s < NOW else 4) * HOUR, eligible_s=begin_s)
     found = explain(busy_node(job, reservations=(REPAIR,)), NONE, "1").estimate
     assert found.earliest_s == found.start_s == REPAIR.end_s

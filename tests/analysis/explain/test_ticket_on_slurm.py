@@ -6,7 +6,7 @@ import time
 import pytest
 
 from slurm_advisor.analysis.explain.explain import explain
-from slurm_advisor.analysis.explain.gather import read_admission, read_cluster
+from slurm_advisor.analysis.explain.gather import read_job
 from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.model.settings import Settings
 
@@ -43,9 +43,8 @@ def cluster(site):
 
 
 def ask(job_id):
-    slurm = connect(Settings(), "commands")
-    snapshot, history = read_cluster(slurm, Settings(), job_id)
-    return explain(snapshot, history, job_id, admission=read_admission(slurm, snapshot, job_id))
+    snapshot, history, admission = read_job(connect(Settings(), "commands"), Settings(), job_id)
+    return explain(snapshot, history, job_id, admission=admission)
 
 
 def running(cluster, *options, user=None):
@@ -67,14 +66,16 @@ def test_only_partitions_that_take_and_suit_the_job(cluster):
     running(cluster)
     job_id = cluster.submit_pending(user=user)
     moves = {each.command.split()[3].partition("=")[2]: each for each in ask(job_id).suggestions}
-    assert set(moves) == {"scavenge", "players", "mixed"}
-    assert [name for name, move in moves.items() if move.warning] == ["scavenge"]
+    assert set(moves) == {"scavenge", "pause", "players", "mixed"}
+    assert moves["pause"].command.endswith(" QOS=high")
+    assert {name for name, move in moves.items() if move.warning} == {"scavenge", "pause"}
     assert "it would be requeued" in moves["scavenge"].warning
-    for name, move in moves.items():
+    for move in moves.values():
         twin = cluster.sbatch(user=user)
         cluster.run(*shlex.split(move.command.replace(f"={job_id} ", f"={twin} ")), user=user)
         cluster.wait_for_state(twin, "RUNNING")
-        assert cluster.field(twin, "NodeList") == ("n2" if name == "scavenge" else "n3")
+        assert cluster.field(twin, "NodeList") == ("n2" if move.warning else "n3")
+        cluster.run("scancel", twin)
 
 
 def test_a_preempted_job_is_told_so(cluster):

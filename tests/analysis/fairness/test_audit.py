@@ -11,8 +11,8 @@ from slurm_advisor.analysis.fairness import behind
 from slurm_advisor.analysis.fairness.impact import Move, Moves, Replayed
 from slurm_advisor.analysis.fairness.jobs import DAY_S, WEEK_S
 from slurm_advisor.analysis.fairness.measures import CPU_HOUR_S, gini, jain
-from slurm_advisor.cli.reports.findings import findings
-from slurm_advisor.model.cluster import Association, Partition
+from slurm_advisor.cli.reports.fairness.findings import findings
+from slurm_advisor.model.cluster import Association, Cluster, Node, Partition
 from slurm_advisor.model.history import Run
 from tests.support.audits import HOUR, audit_of, run, users_of, verdicts
 from tests.support.histories import MONDAY_S, month
@@ -84,19 +84,17 @@ def test_like_jobs_are_other_peoples_and_each_of_them_counts_once():
     assert users["c"].compared_jobs == users["d"].compared_jobs == 0
 
 
-def test_a_wait_is_shared_among_those_who_held_the_cpus():
-    # c waits 400 s: 100 behind a and b at 3 to 1, 100 behind a, 100 behind itself, 100 in vain.
-    runs = [run("a", 0, 0, 200, 3), run("b", 0, 0, 100), run("c", 200, 0, 100), run("c", 0, 400, 9)]
+def test_a_wait_for_room_is_shared_among_those_who_had_the_cpus():
+    # c waits 400 s: 100 behind a and b at 3 to 1, 100 behind a, 100 behind itself, 100 with room.
+    runs = [run("a", 0, 0, 200, 3), run("b", 0, 0, 100), run("c", 200, 0, 100, 3)]
+    runs += [run("c", 0, 400, 9, 2), run("e", 300, 0, 100)]
+    runs = [each._replace(partition="cpu") for each in runs]
     runs.append(run("d", 0, 0, 400, 4, partition="gpu"))
-    users = users_of(runs)
+    partitions = Partition("cpu", ("n1",)), Partition("gpu", ("n2",))
+    users = users_of(runs, cluster=Cluster("c", (Node("n1", 4), Node("n2", 4)), partitions))
     assert users["c"].behind == (("a", 175 / 400), ("b", 25 / 400))
     assert (users["c"].behind_own, users["c"].behind_others) == (1 / 4, 1 / 2)
-    assert (users["a"].others_behind, users["d"].others_behind) == (175 / 400, 0)
-    shared = (Partition("", ("n1",)), Partition("gpu", ("n1", "n2")))
-    assert users_of(runs, partitions=shared)["c"].behind[0] == (
-        "d",
-        approx((1 / 2 + 4 / 7 + 4 / 5 + 1) / 4),
-    )
+    assert [users[name].others_behind for name in "ade"] == [175 / 400, 0, 0]
 
 
 def test_slices_of_time_stay_near_the_exact_shares(monkeypatch):
@@ -144,7 +142,7 @@ def test_the_advisors_losers_are_named():
     found = audit_of(runs, records={"moves": moves, "replayed": replayed})
     assert [user.applied for user in found.users] == [Moves(1, 0, 600), Moves(0, 1, 0, 120, 120)]
     did, would = (finding.text for finding in findings(found, {})[-2:])
-    assert "lifted 1 job and delayed 1, by up to 2m (b)" in did
+    assert "lifted 1 job and delayed 1. " in did
     assert "Worst off is b, whose mean wait goes from 1m to 3m" in would
 
 

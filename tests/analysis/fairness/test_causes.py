@@ -19,8 +19,8 @@ from tests.support.histories import MONDAY_S, month
 NODES = (
     Node("c1", 32, 64_000),
     Node("c2", 32, 512_000, features=("ssd",)),
-    Node("g1", 32, 64_000, 4, ("a100",)),
-    Node("g2", 32, 64_000, 4, ("v100",)),
+    Node("g1", 32, 64_000, 4, ("a100",), gres=(("shard", 8),)),
+    Node("g2", 32, 64_000, 4, ("v100",), gres=(("shard", 8),)),
 )
 PARTITIONS = (
     Partition("cpu", ("c1", "c2")),
@@ -31,8 +31,8 @@ SITE = Cluster("c", NODES, PARTITIONS)
 HOLDERS = [
     run("on c1", 0, 0, HOUR, 32, partition="cpu", node_list="c1"),
     run("on c2", 0, 0, HOUR, 32, partition="all", node_list="c2"),
-    run("on g1", 0, 0, HOUR, 4, gpus=4, partition="gpu", node_list="g1"),
-    run("on g2", 0, 0, HOUR, 4, gpus=4, partition="all", node_list="g2"),
+    run("on g1", 0, 0, HOUR, 32, gpus=4, partition="gpu", node_list="g1"),
+    run("on g2", 0, 0, HOUR, 32, gpus=4, partition="all", node_list="g2"),
 ]
 
 
@@ -64,13 +64,18 @@ def test_with_no_cluster_or_no_node_lists_gpu_users_still_do_not_wait_behind_cpu
     unlisted = [each._replace(node_list="") for each in HOLDERS]
     assert behind(unlisted, partition="all", gpus=1) == {"on g1": 0.5, "on g2": 0.5}
     assert behind(cluster=None, partition="all", gpus=1) == {"on g2": 1}
-    assert behind(unlisted, None, partition="all", gpus=1) == {"on g2": 1}
+    assert behind(unlisted, None, partition="all", gpus=1) == {"on g1": 0.5, "on g2": 0.5}
 
 
 def test_a_cpu_job_counts_by_its_part_on_the_gpu_nodes_and_a_gpu_as_its_cpus():
-    wide = run("wide", 0, 0, HOUR, 32, partition="all", node_list="c1,g2", nodes=2)
-    found = behind([HOLDERS[2], wide], partition="gpu", gpus=1)
-    assert found == approx({"on g1": 32 / 48, "wide": 16 / 48})
+    wide = run("wide", 0, 0, HOUR, 64, partition="all", node_list="c1,g2", nodes=2)
+    found = behind([HOLDERS[2]._replace(cpus=4), wide], partition="gpu", gpus=1)
+    assert found == approx({"on g1": 1 / 2, "wide": 1 / 2})
+
+
+def test_a_job_that_had_room_or_could_never_run_waits_behind_nobody():
+    assert behind(HOLDERS[:3], partition="gpu", gpus=1) == {}
+    assert behind(partition="gpu", gpus=5) == {}
 
 
 def test_a_long_quiet_stretch_is_behind_nobody_however_time_is_sliced():
@@ -90,7 +95,7 @@ def job(user, came_h, wait_h, run_h, cpus=1, **fields):
 
 def test_time_at_the_users_own_limit_is_named_and_is_behind_nobody():
     # Three hours at the limit while x runs, and one more while y does.
-    runs = [job("a", 0, 0, 3), job("a", 0, 4, 1), job("x", 0, 0, 3), job("y", 3, 0, 1)]
+    runs = [job("a", 0, 0, 3), job("a", 0, 4, 1), job("x", 0, 0, 3), job("y", 3, 0, 1, 2)]
     site = limited(per_user=Limits(jobs=1))
     users = users_of(runs, cluster=site)
     a = users["a"]
@@ -166,3 +171,13 @@ def test_time_at_limits_is_that_of_a_count_second_by_second(seed):
         assert counts.all()
         assert (user.at_own_limit, user.at_shared_limit) == approx(counts / user.waited_s)
         assert user.behind_own + user.behind_others <= 1 - sum(counts) / user.waited_s + 1e-9
+
+
+def test_until_its_loan_a_borrower_waited_at_its_own_cap():
+    qos = Qos("normal", per_user=Limits(jobs=1)), Qos("normal_loan")
+    site = Cluster("c", NODES, PARTITIONS, Scheduler(enforces_limits=True), qos)
+    runs = [
+        run("ann", 0, waited_s, 2 * HOUR, 1, partition="cpu", qos=name)
+        for waited_s, name in ((0, "normal"), (HOUR, "normal_loan"))
+    ]
+    assert users_of(runs, cluster=site)["ann"].at_own_limit == approx(1)

@@ -10,9 +10,9 @@ from click.testing import CliRunner
 from pytest import approx
 
 from slurm_advisor.cli.report import command
-from slurm_advisor.cli.reports.findings import findings
+from slurm_advisor.cli.reports.fairness.findings import findings
 from slurm_advisor.errors import InputError
-from slurm_advisor.formats.cluster_toml_writer import cluster_toml
+from slurm_advisor.formats.cluster_file.toml_writer import cluster_toml
 from slurm_advisor.model.cluster import Association, Cluster, Node, Partition, Qos
 from tests.support.audits import HOUR, audit_of, run, users_of
 from tests.support.histories import month, write_dump
@@ -49,7 +49,11 @@ def test_a_department_holds_all_that_lies_below_it():
     assert (physics.share_used, physics.share_granted, physics.share_charged) == (3 / 8, 0.75, 0.7)
     # What a dormant account leaves stays in its department.
     assert (quarks.share_granted, quarks.share_due) == approx((0.75 * 2 / 4, 0.75 * 2 / 3))
-    assert (physics.behind_own, quarks.behind_own) == approx((1 / 6, 0))
+
+
+def test_a_department_waits_behind_itself_where_one_of_its_accounts_waits_behind_another():
+    found = accounts_of([RUNS[0], run("bob", 0, HOUR, HOUR, 2, account="quarks"), RUNS[2]])
+    assert (found["physics"].behind_own, found["quarks"].behind_own) == approx((1 / 6, 0))
 
 
 def test_a_parent_can_be_asked_for():

@@ -1,5 +1,6 @@
 """`report` beside sreport and sshare, on a real Slurm."""
 
+import json
 import re
 from datetime import datetime, timedelta
 
@@ -110,6 +111,21 @@ def test_a_parent_is_asked_for_and_a_user_learns_of_their_limit_and_of_nobody_el
     assert set(re.findall(r"\w+", own)).isdisjoint([*others, "science", "physics", "optics", "ml"])
 
 
+def test_an_array_that_can_never_start_is_left_out(site):
+    assert owners_of(site[2])["biology"]["still_waiting"] == 0
+    assert "Left out: 1 waiting job that can never start" in json.dumps(site[2])
+
+
 def test_a_waiting_array_counts_by_its_tasks(site):
-    biology = owners_of(site[2])["biology"]
-    assert (biology["still_waiting"], biology["chief_limit"]) == (7, "4 CPUs")
+    cluster, cat = site[0], site[0].users[2]
+    cluster.sbatch("--qos=fourcpus", "-c4", user=cat, script="sleep 600")
+    cluster.wait_until(
+        lambda: ["RUNNING"] in rows(cluster, "sacct", "-aX", "-o", "State"), "the cap to be full"
+    )
+    cluster.submit_pending("--array=1-5", "--qos=fourcpus", user=cat)
+
+    def is_counted():
+        biology = owners_of(cluster.advisor("report", "--format=json").json())["biology"]
+        return (biology["still_waiting"], biology["chief_limit"]) == (5, "4 CPUs")
+
+    assert cluster.wait_until(is_counted, "the five tasks to be counted", 120)

@@ -11,8 +11,8 @@ from slurm_advisor.analysis.fairness.audit import audit
 from slurm_advisor.analysis.fairness.jobs import DAY_S, WEEK_S, Scope
 from slurm_advisor.cli.report import command
 from slurm_advisor.cli.report_input import from_files
-from slurm_advisor.cli.reports.fairness import fairness_page
-from slurm_advisor.cli.reports.findings import about_user, findings
+from slurm_advisor.cli.reports.fairness.findings import about_user, findings
+from slurm_advisor.cli.reports.fairness.report import fairness_page
 from slurm_advisor.model.history import UNKNOWN, Run
 from tests.support.audits import HOUR, audit_of, pending, run, said_of, users_of
 from tests.support.histories import MONDAY_S, month
@@ -71,7 +71,7 @@ def test_everyone_gets_an_opening_sentence(own, said):
 
 
 def test_on_mason_every_user_is_compared_and_a_thin_ratio_is_marked(shared_data):
-    found = audit(from_files(shared_data / MASON, None, None), Scope())
+    found = audit(from_files(shared_data / MASON, (), None), Scope())
     opening = {user.name: about_user(user, found)[0].text for user in found.users}
     assert len(opening) == 81
     for name, sentence in opening.items():

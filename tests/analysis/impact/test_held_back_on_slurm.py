@@ -36,8 +36,8 @@ def test_every_command_gives_the_same_delay(start_cluster, tmp_path):
         return cluster.run(*on_its_clock(cluster), *ADVISOR, *args, "--config", config)
 
     def delays():
-        rows = read_record(tmp_path / "state", long, 0).starts
-        return [row.delay(0) for row in rows if row.start_s and row.shadow_s]
+        kept = read_record(tmp_path / "state", long, 0).delays
+        return [job.delay for job in kept if job.delay.basis == "shadow" and not job.delay.waiting]
 
     cluster.sbatch("--array=1-24", "--mem=10", script="sleep 0.05")  # the shadow needs a history
     cluster.wait_until(lambda: not cluster.run("squeue", "-h").stdout, "the array to end")

@@ -6,6 +6,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -16,6 +17,7 @@ from slurm_advisor.cluster.store.effects import save_effects
 from slurm_advisor.cluster.store.journal import Journal
 from slurm_advisor.cluster.store.periods import Period, load_periods, note_round
 from slurm_advisor.model.advice import Advice, LeftAlone
+from slurm_advisor.model.history import History
 from slurm_advisor.model.job import Job
 from tests.support.advised_sites import MONTH_S, SINCE_S, advised_site
 from tests.support.histories import write_dump
@@ -36,7 +38,7 @@ NASTY = "=<b>u1"
 
 @pytest.fixture(scope="module")
 def site():
-    site = advised_site(2000, jobs=400)
+    site = advised_site(2001, jobs=400)  # whose gain is large enough to show
     site.history["user"][site.history["user"] == "u1"] = NASTY
     return site
 
@@ -90,16 +92,65 @@ def test_every_form_gives_the_same_account(ask, site, tmp_path):
     assert NASTY not in page and "=&lt;b&gt;u1" in page
 
 
+def test_accounts_are_rolled_up(ask, site, tmp_path):
+    table = site.history.table.copy()
+    table["account"] = [f"lab{len(user) % 2}" for user in table["user"]]
+    write_dump(tmp_path / "jobs.sacct", History(table))
+    tree = "Cluster - 'a'\nParent - 'root'\nAccount - 'physics'\nParent - 'physics'\n"
+    (tmp_path / "tree").write_text(f"{tree}Account - 'lab0'\nAccount - 'lab1'\n")
+    found = ask("impact", *FILES, "--cluster=tree", SINCE, "--format=json")
+    physics, *labs = found["rolled_up_accounts"]
+    assert [(lab["account"], lab["parent"]) for lab in labs] == [
+        ("lab0", "physics"),
+        ("lab1", "physics"),
+    ]
+    assert (physics["jobs"], physics["parent"]) == (found["jobs"], None)
+    assert physics["saved_s"] == pytest.approx(found["saved_s"])
+
+
 def test_under_doubt_no_gain_is_shown(ask):
     text = ask("impact", *FILES, SINCE, "--until=2025-04-02")
     assert "No gain or loss is claimed: the period is too short" in text and "saved" not in text
+
+
+def test_where_the_interval_holds_zero_no_gain_is_shown_and_nobody_wins(ask, journal, tmp_path):
+    write_dump(tmp_path / "jobs.sacct", advised_site(2001, jobs=400, policy="slurm").history)
+    found = ask("impact", *FILES, SINCE, "--format=json")
+    assert found["change"]["low"] < min(0, found["change"]["change"])
+    assert found["change"]["high"] > 0 and "no gain is shown" in found["summary"]
+    for command in (("impact", SINCE), ("report",), ("report", "--user=u2")):
+        for form in ("table", "html"):
+            text = " ".join(ask(*command, *FILES, f"--format={form}").split())
+            assert "no gain is shown" in text
+            assert not re.search("Hours saved|who lost|Losers first|hours (less|more) in all", text)
+
+
+def test_with_no_gain_shown_the_replay_names_no_job_as_held_back(ask, tmp_path):
+    write_dump(tmp_path / "jobs.sacct", advised_site(2004, jobs=400).history)
+    found = ask("impact", *FILES, "--format=json")
+    assert found["held_back"] and not found["clear"]
+    assert "Held back" not in ask("impact", *FILES)
+
+
+def test_with_no_since_it_says_that_advice_is_assumed(ask):
+    assert "advice is assumed" in ask("impact", *FILES, "--format=json")["summary"]
+    assert "advice is assumed" not in ask("impact", *FILES, SINCE, "--format=json")["summary"]
+
+
+def test_the_page_marks_the_moment_when_advice_began(ask):
+    page = ask("impact", *FILES, "--since=2025-03-31T15:00", "--format=html")
+    assert "Advice began at the mark, 2025-03-31 15:00." in page
+    ticks = re.search(r'"ticks"><span>(.*?)</span><span>(.*?)<', page).groups()
+    first, last = map(datetime.fromisoformat, ticks)
+    part = float(re.search(r'class="moment" x1="([\d.]+)%', page)[1]) / 100
+    assert abs(first + part * (last - first) - datetime(2025, 3, 31, 15)) < timedelta(hours=2)
 
 
 def test_replay_knows_when_advice_was_on(ask, site, journal):
     found = ask("replay", *FILES, "--policy=slurm", "--format=json")
     assert found["advised"]["since_s"] == SINCE_S
     assert found["advised"]["jobs"] == (site.history["start_s"] >= SINCE_S).sum()
-    assert found["summary"].startswith("Advice was on for") and "impact" in found["summary"]
+    assert "Advice was on for" in found["summary"] and "impact" in found["summary"]
 
 
 def test_report_gives_each_user_what_impact_does_and_names_nobody_else(ask, journal):
@@ -134,7 +185,7 @@ def test_bad_input_gets_one_line(cli, tmp_path, args, cause):
 def test_an_older_state_gets_its_periods_from_its_rows(state_dir):
     state_dir.mkdir()
     with closing(sqlite3.connect(state_dir / storage.DATABASE_NAME)) as old:
-        old.executescript("".join(storage.MIGRATIONS[:3]) + "PRAGMA user_version = 3;")
+        old.executescript(storage.MIGRATIONS[2] + "PRAGMA user_version = 2;")
         for job, applied, first_s, last_s in (
             (1, 0, 100, 900),
             (2, 1, 1000, 1500),

@@ -54,6 +54,14 @@ def test_it_finds_none_where_there_was_no_advice(unadvised, question):
     assert abs(change.change) < 0.05
 
 
+@pytest.mark.parametrize("seed", [2002, 2004], ids=["fair-share", "backfill window"])
+def test_a_site_s_own_settings_are_no_gain_where_they_are_not_known(seed):
+    history = advised_site(seed, jobs=400, policy="slurm").history
+    change = measured(history, replace(cluster_of(fair_share=0), config=()), Question()).change
+    assert change.change < -0.2
+    assert change.low < 0 < change.high
+
+
 def test_all_groupings_add_up_and_nobody_gains_more_than_they_would_have_waited(impact):
     whole = total(impact.waits)
     steps = [step.gain for step in trend(impact, 0) if step.advised and step.gain]
@@ -92,7 +100,7 @@ def test_a_model_that_is_somewhat_off_is_corrected_and_trusted_less(unadvised):
 @pytest.mark.parametrize("question", [SECOND_MONTH, Question()], ids=["checked", "unchecked"])
 def test_a_model_that_is_far_off_claims_nothing(unadvised, nodes, question):
     impact = measured(unadvised.history, cluster_of(nodes), question)
-    assert (impact.doubt, impact.change, held_back(impact, ())) == (Doubt.TOO_FAR, None, [])
+    assert (impact.doubt, impact.change, held_back(impact, None)) == (Doubt.TOO_FAR, None, [])
 
 
 def test_a_short_period_claims_nothing(advised):
@@ -125,7 +133,7 @@ def test_a_job_that_still_waits_counts_and_one_that_is_held_does_not():
     users = gains_by(impact, "user")
     assert set(users) == {"ann", "bob"}
     assert users["ann"].saved_s == pytest.approx(-3 * HOUR, abs=60)
-    ((job_id, _, delay),) = held_back(impact, ())
+    ((job_id, _, delay),) = held_back(impact, None)
     assert (job_id, delay.waiting) == ("3", True)
     assert delay.delay_s == pytest.approx(3 * HOUR, abs=5)
     assert np.all(impact.waits.slurm_alone_s <= 4 * HOUR)

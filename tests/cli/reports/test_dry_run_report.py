@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from rich.cells import cell_len
 
-from slurm_advisor.cli.reports.dry_run import print_advice
+from slurm_advisor.cli.reports.dry_run.report import print_advice
 from slurm_advisor.model.advice import Advice, Forecast, JobAdvice, JobClass, LeftAlone
 from slurm_advisor.model.cluster import Cluster
 from slurm_advisor.model.snapshot import Snapshot
@@ -40,6 +40,18 @@ def show(capsys, monkeypatch):
         return capsys.readouterr()
 
     return printed
+
+
+def test_a_hint_that_is_off_is_shown_as_what_would_be_done(show):
+    job = replace(DOWN, nodes=("n2",), unsent_hint="n2 has less I/O load than n1")
+    advice = replace(ADVICE, jobs=(UP, job))
+    text = squeezed(show(advice).out)
+    assert (
+        "Hints are off, and would steer 1 job" in text
+        and f"11 bob cpu n2 {job.unsent_hint}" in text
+    )
+    (hint,) = json.loads(show(advice, output_format="json").out)["unsent_hints"]
+    assert (hint["job_id"], hint["nodes"]) == ("11", ["n2"])
 
 
 def squeezed(text):

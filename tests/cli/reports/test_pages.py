@@ -7,6 +7,7 @@ import pytest
 
 from slurm_advisor.model.history import History, Run
 from tests.support.commands import ROOT, require
+from tests.support.faulty_sites import write_site
 from tests.support.histories import month, write_dump
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", '=cmd()"><img src=x>'
@@ -54,6 +55,13 @@ def fits_a_phone(page):
 
 def terms(page):
     return set(page.locator(".terms dt").all_inner_texts())
+
+
+def missing_from(page, printed):
+    """Return the lines of a terminal's report that the page lacks, of those that it did not cut."""
+    text = " ".join(page.inner_text("main").split())
+    lines = (" ".join(line.split()) for line in printed.splitlines())
+    return [line for line in lines if line not in text and "..." not in line]
 
 
 def test_the_report_sorts_filters_and_keeps_names_as_text(show, tmp_path):
@@ -108,7 +116,7 @@ def test_dry_run_draws_each_job_before_and_after(show, cli):
 
     assert marked("lifted") == {job["job_id"] for job in jobs if job["site_factor"]} != set()
     assert marked("left alone") == left_alone & {job["job_id"] for job in jobs} != set()
-    named = page.locator("section:has(h2:text-is('Left alone')) td:first-child")
+    named = page.locator("section:has(h2:text-is('Left alone, by name')) td:first-child")
     assert set(named.all_inner_texts()) == left_alone
     assert f"covers {len(jobs)} of the {advice['pending']} pending jobs" in page.inner_text("main")
 
@@ -119,16 +127,19 @@ def test_dry_run_draws_each_job_before_and_after(show, cli):
     )
     assert {is_cut for end, is_cut in bars if end > 100.6} == {True}
     assert {is_cut for end, is_cut in bars if end < 99.9} == {False}
+    assert missing_from(page, cli("dry-run", "--demo").stdout) == ["Nothing was changed."]
     assert {"unfairness", "response", "lifted", "hint", "class"} <= terms(page)
     assert fits_a_phone(page)
 
 
-def test_replay_draws_its_busiest_stretch(show, tmp_path):
-    page = show("replay", write_dump(tmp_path / "a.sacct", month(0, hog=SCRIPT, jobs=150)))
+def test_replay_draws_its_busiest_stretch(show, cli, tmp_path):
+    dump = write_dump(tmp_path / "a.sacct", month(0, hog=SCRIPT, jobs=150))
+    page = show("replay", dump)
+    assert missing_from(page, cli("replay", dump, "--details").stdout) == []
     assert "The advisor would have" in page.locator(".findings").inner_text()
     assert page.locator(".timeline li > svg > rect").count() == 2 * page.locator(LANES).count() > 0
-    assert SCRIPT in page.locator("table").last.inner_text()
-    assert page.locator(".findings li").first.inner_text().startswith("The recorded mean wait is")
+    assert SCRIPT in page.locator("section", has_text="Every user").inner_text()
+    assert page.locator(".findings li").first.inner_text().startswith("The advisor would have")
     assert {"bounded slowdown", "rank correlation", "advisor-fairshare"} <= terms(page)
     causes = page.locator("section", has_text="Why jobs waited").locator("td:last-child")
     assert sum(int(text.strip("%")) for text in causes.all_inner_texts()) == 100
@@ -174,4 +185,15 @@ def test_a_what_if_shows_both_sides(show, tmp_path):
     assert SCRIPT in page.locator("section", has_text="What differs").inner_text()
     headers = page.locator("section", has_text="Before and after").locator("th")
     assert headers.all_inner_texts()[1:] == ["slurm before", "slurm after"]
+    losers = page.locator("section", has_text="Every user")
+    assert losers.locator("th").all_inner_texts()[2:] == ["before", "after", "Change"]
+    assert losers.locator("td").first.inner_text() == SCRIPT
+    assert fits_a_phone(page)
+
+
+def test_tune_gives_each_change_its_lines(show, tmp_path):
+    page = show("tune", *write_site(tmp_path, "cap", 0, 300), "--no-advisor", "--evaluations=4")
+    forth, back = page.locator("pre").first.inner_text().splitlines()
+    assert forth.startswith("sacctmgr -i modify qos normal set MaxJobsPerUser=")
+    assert back.startswith("# undo: sacctmgr -i modify qos normal set MaxJobsPerUser=3")
     assert fits_a_phone(page)

@@ -10,6 +10,7 @@ from slurm_advisor.formats.snapshot_file import load
 from slurm_advisor.model.settings import Settings
 from tests.cluster.slurm.backends import frozen, settings_of
 from tests.cluster.slurm.recording import Player, backend_of
+from tests.harm.site import advisor, backlog
 
 
 @pytest.fixture(scope="module")
@@ -70,3 +71,12 @@ def test_slurmdbd_gives_no_answer(private):
         assert len(backend.history(0)) == 0
     assert len(snapshot.jobs) == 2
     assert "is slurmdbd down?" in snapshot.warnings[0]
+
+
+def test_a_user_gets_no_advice_from_hidden_limits(start_cluster):
+    site = start_cluster("PrivateData=usage,users\n")
+    site.fill()
+    backlog(site)
+    hidden, whole = (advisor(site, "dry-run", user=who) for who in (site.users[0], site.operator))
+    assert "PrivateData" in hidden["verdict"]
+    assert (hidden["jobs"], len(whole["jobs"])) == ([], 3)

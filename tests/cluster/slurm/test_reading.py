@@ -1,6 +1,7 @@
 """The contract for reading: every backend, and each release's recording, sees the same."""
 
 import time
+from configparser import ConfigParser
 from dataclasses import replace
 
 import pytest
@@ -8,12 +9,12 @@ import pytest
 from slurm_advisor.formats.snapshot_file import load, save
 from slurm_advisor.model.cluster import License, Limits
 from slurm_advisor.model.history import History
-from slurm_advisor.model.job import ArrayTasks, JobState, NodeShare, Request
+from slurm_advisor.model.job import ArrayTasks, JobState, NodeAllocation, Request
 from slurm_advisor.model.ledger import Ledger
 from tests.cluster.slurm import scenario
 from tests.cluster.slurm.backends import LIVE, backend_named
-from tests.cluster.slurm.recording import RELEASES, Player, backend_of
-from tests.support.commands import require_root
+from tests.cluster.slurm.recording import PYSLURM_RELEASES, RELEASES, Player, backend_of
+from tests.support.commands import ROOT, require_root
 
 PLAIN = Request(memory_per_cpu_mib=100)
 
@@ -26,8 +27,12 @@ def live(start_module_cluster):
     return cluster
 
 
-@pytest.fixture(scope="module", params=[*LIVE, *RELEASES])
+@pytest.fixture(
+    scope="module", params=[*LIVE, *RELEASES, *(f"pyslurm-{r}" for r in PYSLURM_RELEASES)]
+)
 def backend(request):
+    if release := request.param.partition("pyslurm-")[2]:
+        return backend_of(Player(release, name="pyslurm"), pyslurm=True)
     if request.param in RELEASES:
         return backend_of(Player(request.param))
     return backend_named(request.param, request.getfixturevalue("live"))
@@ -49,6 +54,16 @@ def by_name(items):
 
 def test_the_documented_releases_are_recorded():
     assert {"22.05", "24.11", "26.05"} <= set(RELEASES)
+
+
+def test_the_extra_installs_only_a_pyslurm_that_is_recorded():
+    setup = ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    (wanted,) = setup["options.extras_require"]["pyslurm"].split()
+    version = backend_of(Player(PYSLURM_RELEASES[-1], name="pyslurm"), pyslurm=True)._call(
+        "version"
+    )
+    assert wanted == f"pyslurm=={version}"
 
 
 def test_everything_is_read(snapshot):
@@ -97,8 +112,8 @@ def test_cpus_per_gpu(jobs):
 
 def test_running_jobs_hold_their_own_part_of_each_node(jobs):
     gpu, wide = jobs["running-gpu"], jobs["running-wide"]
-    assert gpu.allocation == (NodeShare("n4", 2, 1000, 1, (("gpu:a100", 1),)),)
-    assert wide.allocation == (NodeShare("n1", 4, 1000), NodeShare("n2", 2, 1000))
+    assert gpu.allocation == (NodeAllocation("n4", 2, 1000, 1, (("gpu:a100", 1),)),)
+    assert wide.allocation == (NodeAllocation("n1", 4, 1000), NodeAllocation("n2", 2, 1000))
     assert wide.state is JobState.RUNNING
     assert wide.submit_s <= wide.start_s < wide.submit_s + 60
     assert wide.request.licenses == (("solver", 1),)
@@ -166,7 +181,7 @@ def test_odd_names_stay_names(jobs):
 
 def test_a_name_or_comment_forges_nothing(jobs):
     assert jobs["running-gpu"].raw_id == 1  # the job that the forgery imitates
-    assert jobs["running-gpu"].allocation == (NodeShare("n4", 2, 1000, 1, (("gpu:a100", 1),)),)
+    assert jobs["running-gpu"].allocation == (NodeAllocation("n4", 2, 1000, 1, (("gpu:a100", 1),)),)
     assert jobs[scenario.FORGERY].state is JobState.PENDING
     assert jobs[scenario.FORGERY].request == Request(memory_per_node_mib=123)
     assert jobs["after-forger"].request == Request(memory_per_node_mib=456)

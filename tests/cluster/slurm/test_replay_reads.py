@@ -8,10 +8,10 @@ from slurm_advisor.cli.replay_input import from_slurm
 from slurm_advisor.cluster.slurm.backend import with_outages
 from slurm_advisor.cluster.slurm.connect import connect
 from slurm_advisor.cluster.slurm.outages import parse_events
-from slurm_advisor.formats.cluster_file import read_cluster
-from slurm_advisor.formats.machines import pool
-from slurm_advisor.formats.sacct.dump import parse_dump
-from slurm_advisor.formats.sacct.fields import HOW_TO_DUMP
+from slurm_advisor.formats.cluster_file.reader import read_cluster
+from slurm_advisor.formats.history.machines import pool
+from slurm_advisor.formats.history.sacct.dump import parse_dump
+from slurm_advisor.formats.history.sacct.fields import HOW_TO_DUMP
 from slurm_advisor.model.cluster import Outage
 from slurm_advisor.model.settings import Settings
 from tests.cluster.slurm.recording import Player, backend_of
@@ -44,7 +44,7 @@ def test_outages_reach_a_snapshot_and_a_replay(cluster, tmp_path):
 
     cluster.advisor("snapshot", "-o", str(tmp_path / "saved.json"))
     assert set(found) <= set(read_cluster(tmp_path / "saved.json").outages)
-    assert set(found) <= set(from_slurm(None, None, None, Settings()).cluster.outages)
+    assert set(found) <= set(from_slurm(None, (), None, Settings()).cluster.outages)
 
 
 def test_every_task_of_a_throttled_array_is_read_with_what_it_asked_for(cluster):

@@ -9,8 +9,8 @@ from slurm_advisor.cluster.slurm.jobs import QueueAnswers, build_jobs
 from slurm_advisor.cluster.slurm.rest import machines
 from slurm_advisor.cluster.slurm.rest.jobs import parse_queue
 from slurm_advisor.cluster.slurm.rest.values import number
+from slurm_advisor.formats.history.sacct.dump import parse_dump
 from slurm_advisor.formats.hostlist import expand
-from slurm_advisor.formats.sacct.dump import parse_dump
 from slurm_advisor.formats.source import read_text
 from slurm_advisor.formats.tres import parse_tres
 from slurm_advisor.model.cluster import Cluster
@@ -48,6 +48,12 @@ def test_every_file_is_read_here(shared_data):
     folder = shared_data / "rest"
     found = {str(path.relative_to(folder)).removesuffix(".gz") for path in folder.glob("*/*")}
     assert found == {ACCOUNTING, *(f"{one}/{name}.json" for one in SIZES for name in ENTITIES)}
+
+
+def test_limits_on_accrual():
+    caps = {"active_jobs": {"accruing": 9}, "accruing": {"per": {"user": 2, "account": 5}}}
+    (qos,) = machines.parse_qos({"qos": [{"name": "q", "limits": {"max": caps}}]})
+    assert [each.jobs_accrue for each in (qos.group, qos.per_user, qos.per_account)] == [9, 2, 5]
 
 
 @pytest.mark.parametrize("release", SIZES)

@@ -102,7 +102,7 @@ def test_old_rows_go_unless_their_job_still_waits(journal):
 
 def test_a_later_schema_upgrades_the_file_only_when_writing(saved, state_dir, monkeypatch):
     before = saved.read_bytes()
-    later = (*storage.MIGRATIONS, "ALTER TABLE journal ADD COLUMN note TEXT DEFAULT 'new';")
+    later = storage.MIGRATIONS | {99: "ALTER TABLE journal ADD COLUMN note TEXT DEFAULT 'new';"}
     query = "SELECT new, note FROM journal"
     with monkeypatch.context() as patch:
         patch.setattr(storage, "MIGRATIONS", later)
@@ -112,6 +112,13 @@ def test_a_later_schema_upgrades_the_file_only_when_writing(saved, state_dir, mo
         with open_for_writing(state_dir) as database:
             assert database.execute(query).fetchall() == [("161", "new")]
     with pytest.raises(InputError, match="is newer"), open_for_writing(state_dir):
+        pass
+
+
+def test_a_version_that_no_release_wrote_is_refused(saved, state_dir):
+    with open_for_writing(state_dir) as database:
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(InputError, match="state version 3"), open_for_reading(state_dir):
         pass
 
 

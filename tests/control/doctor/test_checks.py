@@ -7,7 +7,7 @@ import pytest
 from slurm_advisor.cli.demo import demo
 from slurm_advisor.cluster.store.database import DATABASE_NAME
 from slurm_advisor.control.doctor import Severity, access, glue, priority, scheduling
-from slurm_advisor.formats.scheduler_config import scheduler_from_config
+from slurm_advisor.formats.slurm_conf.scheduler_config import scheduler_from_config
 from slurm_advisor.model.glue_settings import GlueSettings
 from slurm_advisor.model.history import History, Run
 from slurm_advisor.model.settings import OrderSettings, Settings

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from slurm_advisor.cluster.slurm import scontrol
-from slurm_advisor.formats.cluster_file import read_cluster
+from slurm_advisor.formats.cluster_file.reader import read_cluster
 
 SEEDS = range(int(os.environ.get("GRES_SEEDS", "1")))
 NODES = [f"g{number}" for number in range(12)]

@@ -7,8 +7,8 @@ from dataclasses import asdict, replace
 import pytest
 
 from slurm_advisor.cluster.slurm import scontrol
-from slurm_advisor.formats.cluster_file import read_cluster
-from slurm_advisor.formats.scheduler_config import scheduler_from_config
+from slurm_advisor.formats.cluster_file.reader import read_cluster
+from slurm_advisor.formats.slurm_conf.scheduler_config import scheduler_from_config
 from tests.formats.on_slurm.seeded_conf import SeededConf
 
 SEEDS = range(int(os.environ.get("CONF_SEEDS", "4")))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from slurm_advisor.formats.overrides import with_slurm_keys
+from slurm_advisor.formats.cluster_file.overrides import with_slurm_keys
 from slurm_advisor.model.cluster import Association, Limits, Outage, Qos
 from slurm_advisor.model.history import History
 from slurm_advisor.model.trace import Trace

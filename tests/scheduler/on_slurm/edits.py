@@ -23,6 +23,10 @@ def eligible_at_once(history, cluster):
     return History.of(run._replace(eligible_s=run.submit_s) for run in history), cluster
 
 
+def parts_singly(history, cluster):
+    return History.of(r._replace(job_id=r.job_id.replace("+", "00")) for r in history), cluster
+
+
 def late(name):
     """Let a job arrive after all others have started."""
 

@@ -1,8 +1,9 @@
 """One scene for each feature of Slurm that the model follows. The feature decides its order."""
 
 from slurm_advisor.model.cluster import Limits
+from slurm_advisor.model.release import is_since
 from tests.scheduler.on_slurm import edits
-from tests.scheduler.on_slurm.stage import LONG_S, Scene, Site
+from tests.scheduler.on_slurm.stage import LONG_S, Scene, Site, slurm_version
 
 SCENES = []
 _NO_WEIGHTS = "PriorityWeightAge=0\nPriorityWeightFairshare=0\nPriorityWeightQOS=0\n"
@@ -32,9 +33,12 @@ COUNTING = Site(
 )
 YOUNG = Site(
     "young",
-    f"{_NO_WEIGHTS}PreemptType=preempt/qos\nPreemptMode=cancel\n",
+    "PriorityWeightAge=100000\nPriorityMaxAge=60\nPriorityCalcPeriod=1\n"
+    "PriorityWeightFairshare=0\nPriorityWeightQOS=0\n"
+    "PreemptType=preempt/qos\nPreemptMode=cancel\n",
     "bf_min_age_reserve=3600",
 )
+GANG = Site("gang", f"{_NO_WEIGHTS}PreemptType=preempt/partition_prio\nPreemptMode=suspend,gang\n")
 
 
 def scene(site, order, without, **rest):
@@ -63,6 +67,17 @@ def _qos(limit):
 
 def _account(users="{0}"):
     return "add account {s}", f"add user {users} account={{s}}"
+
+
+@scene(GENERAL, "gap < wide", edits.jobs("late", limit_s=7200), nodes=("CPUs=4",) * 4)
+def late_reservation(stage):
+    """The ends at 40 and 50 minutes fall in one batch, so wide is reserved from 50."""
+    for number, (name, minutes) in enumerate({"early": 20, "late": 50, "middle": 40}.items(), 1):
+        stage.start(name, f"-c4 -w {{s}}{number} -t {minutes}")
+    stage.submit("wide", "-N3 --ntasks-per-node=4")
+    stage.submit("gap", "-c4 -t 45")
+    stage.started("gap")
+    stage.end("early", "late", "middle")
 
 
 # Arrays
@@ -223,6 +238,59 @@ def run_minutes(stage):
     _b_passes_a(stage, "-q {s} -t60", "-q {s} -t60", "-q {s} -t10")
 
 
+@scene(
+    GENERAL,
+    "a < b",
+    edits.every("qos", per_account=Limits()),
+    accounts=(*_account("{0} MaxJobs=1"), *_qos("MaxJobsPerAccount=2")),
+)
+def max_jobs_overridden(stage):
+    stage.start("holder", "-A {s} -q {s}")
+    stage.submit("a", "-A {s} -q {s}")
+    stage.started("a")
+    stage.submit("b", user=1)
+    stage.end("holder")
+
+
+def _second_gains_no_age(stage, options, others=""):
+    stage.start("holder", "-c4", user=1)
+    stage.submit("first", f"-c4 {options}")
+    stage.submit("second", f"-c4 {options}")
+    stage.submit("other", f"-c4 {others}", user=1)
+    stage.pause(70)  # PriorityCalcPeriod
+    stage.end("holder")
+
+
+@scene(
+    YOUNG,
+    "first < other < second",
+    _NO_QOS_LIMITS,
+    accounts=(*_qos("MaxJobsAccruePerUser=1"), "modify user {1} set qos+={s}"),
+)
+def qos_accrual(stage):
+    _second_gains_no_age(stage, "-q {s}", "-q {s}")
+
+
+@scene(
+    YOUNG,
+    "first < other < second",
+    edits.every("associations", max_jobs_accrue=None),
+    accounts=("add account {s} MaxJobsAccrue=1", "add user {0} account={s}"),
+)
+def inherited_accrual(stage):
+    _second_gains_no_age(stage, "-A {s}")
+
+
+@scene(
+    YOUNG,
+    "first < other < second",
+    edits.every("associations", group=Limits()),
+    accounts=(*_account(), "modify account {s} set GrpJobsAccrue=1"),
+)
+def group_accrual(stage):
+    _second_gains_no_age(stage, "-A {s}")
+
+
 # GPUs
 
 
@@ -359,6 +427,51 @@ def time_min(stage):
     _long_passes_wide(stage, long="-t60 --time-min=2")
 
 
+_LIMIT_GROWS = is_since(slurm_version(), "25.05.3")
+
+
+@scene(
+    GENERAL,
+    "long < wide < next" if _LIMIT_GROWS else "long < next < wide",
+    edits.site(slurm_version="22.05.8" if _LIMIT_GROWS else "26.05.0"),
+    untold=edits.jobs("long", limit_s=3600, run_s=LONG_S),
+)
+def time_min_limit(stage):
+    """A backfilled job gets the whole gap, or only its minimum and then leaves it to the next."""
+    stage.start("holder")
+    stage.submit("wide", "-c4")
+    stage.submit("long", "-c3 -t60 --time-min=1", run_s=LONG_S)
+    stage.submit("next", "-c3")
+    if _LIMIT_GROWS:
+        stage.pause(100)
+        stage.end("holder")
+        stage.end("long")
+    else:
+        stage.started("next")
+        stage.end("holder")
+
+
+# Heterogeneous jobs
+
+
+@scene(
+    GENERAL,
+    "elsewhere < het second < behind",
+    edits.parts_singly,
+    nodes=("CPUs=4",) * 3,
+    partitions=tuple(f"{{s}}_{n} Nodes={{s}}{n}" for n in (1, 2, 3)),
+)
+def heterogeneous(stage):
+    """The first part waits for the second, and meanwhile keeps even a short job off its node."""
+    stage.start("holder", "-p {s}_2 -c4")
+    stage.submit("het", "-p {s}_1 -c4 : -J second -p {s}_2 -c4 -t1")
+    stage.submit("behind", "-p {s}_1 -c4")
+    stage.pause(20)
+    stage.submit("elsewhere", "-p {s}_3")
+    stage.started("elsewhere")
+    stage.end("holder")
+
+
 # Priority
 
 
@@ -420,6 +533,40 @@ def preempt_by_qos(stage):
     _preempt(stage, "", "-q {s}")
 
 
+@scene(
+    GENERAL,
+    "victim < urgent",
+    edits.jobs(requeue=""),
+    untold=_RUNS_ON,
+    nodes=("CPUs=5",),
+    partitions=("{s}_high Nodes={s}1 PriorityTier=2",),
+)
+def preempt_no_requeue(stage):
+    _preempt(stage, "--no-requeue", "-p {s}_high")
+    stage.ended("victim")
+
+
+@scene(
+    GANG,
+    "urgent < meanwhile < elsewhere < later",
+    _NO_PREEMPTION,
+    nodes=("CPUs=4", "CPUs=4"),
+    partitions=("{s}_low Nodes={s}1", "{s}_high Nodes={s}1 PriorityTier=2", "{s}_2 Nodes={s}2"),
+)
+def preempt_suspend(stage):
+    """The victim resumes, so a job that waits behind it does not follow the preemptor."""
+    stage.start("victim", "-p {s}_low -c4")
+    stage.submit("urgent", "-p {s}_high -c4", run_s=20)
+    stage.started("urgent")
+    stage.submit("meanwhile", "-p {s}_2")
+    stage.submit("later", "-p {s}_low -c4")
+    stage.ended("urgent")
+    stage.pause(10)
+    stage.submit("elsewhere", "-p {s}_2")
+    stage.started("elsewhere")
+    stage.end("victim")
+
+
 def _last_run_only(history, cluster):
     """Make the victim one job, as it was submitted."""
     first_s = int(history["submit_s"][history["name"] == "victim"].min())
@@ -452,6 +599,24 @@ def drained_node(stage):
     stage.submit("a", "-c4")
     stage.submit("b")
     stage.started("b")
+    stage.scontrol("update NodeName={s}1 State=RESUME")
+
+
+@scene(
+    COUNTING,
+    "wide1 < small",
+    edits.jobs(nodes=1),  # then only the drained node suits them, which closes nothing
+    nodes=("CPUs=8", "CPUs=4"),
+    accounts=_account(),
+)
+def too_few_nodes_up(stage):
+    """Backfill spends the user's two tests on the wide jobs, which leaves the main scheduler."""
+    stage.scontrol("update NodeName={s}1 State=DRAIN Reason=repair")
+    stage.pause(4)
+    for name in ("wide1", "wide2"):
+        stage.submit(name, "-A {s} -N2 -c4")
+    stage.submit("small", "-A {s} -c4 -t5")
+    stage.pause(20)
     stage.scontrol("update NodeName={s}1 State=RESUME")
 
 

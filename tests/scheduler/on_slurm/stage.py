@@ -4,14 +4,15 @@ A scene waits for what Slurm does, never for the wall clock, so a slow machine c
 """
 
 import os
+import shutil
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from tests.support.cluster import LiveCluster
-from tests.support.commands import wait_until
+from tests.support.cluster import LiveCluster, use_chosen_release
+from tests.support.commands import run, wait_until
 from tests.support.recording import (
     PATIENT_CONF,
     PATIENT_SCHEDULERS,
@@ -32,6 +33,13 @@ _MARGIN_S = 8  # some passes of both schedulers
 _PATIENCE_S = 60 + 300 / SPEED  # on the wall clock
 _PATIENT_KILLS = "UnkillableStepTimeout=600"
 _TIMING = f"bf_continue,bf_interval=2,sched_interval=2,batch_sched_delay=0,{PATIENT_SCHEDULERS}"
+
+
+def slurm_version():
+    """Return that of the Slurm that the tests use, or nothing where there is none."""
+    use_chosen_release()
+    daemon = shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin")
+    return run([daemon, "-V"]).stdout.split()[-1] if daemon else ""
 
 
 class Site(NamedTuple):

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import pytest
 
-from slurm_advisor.formats.cluster_file import read_cluster
-from slurm_advisor.formats.trace import read_trace
+from slurm_advisor.formats.cluster_file.reader import read_cluster
+from slurm_advisor.formats.history.trace import read_trace
 from slurm_advisor.model.settings import Settings
 from slurm_advisor.replay.policies import run_policy
 from slurm_advisor.replay.study import subject_of

@@ -9,7 +9,7 @@ from slurm_advisor.cluster.store.workflow_runs import RunRecord, RunStore, TaskR
 from slurm_advisor.errors import InputError
 from slurm_advisor.formats.workflow.own import parse_own
 from slurm_advisor.model.cluster import Cluster, Node, Partition
-from slurm_advisor.model.job import JobState, NodeShare
+from slurm_advisor.model.job import JobState, NodeAllocation
 from slurm_advisor.model.snapshot import Snapshot
 from slurm_advisor.model.workflow import Host, Platform, Task, workflow_of
 from slurm_advisor.workflows.planning import plan
@@ -38,7 +38,7 @@ def hints(*args, **keywords):
 
 
 def test_before_25_11_only_a_task_that_starts_at_once_is_hinted():
-    running = waiting(1, state=JobState.RUNNING, allocation=(NodeShare("n1", 1),))
+    running = waiting(1, state=JobState.RUNNING, allocation=(NodeAllocation("n1", 1),))
     assert hints() == ["trusted&advisor_n1", ""]
     assert hints(running) == hints(waiting(1)) == ["", ""]
     everywhere = ["trusted&advisor_n1", "advisor_n1"]

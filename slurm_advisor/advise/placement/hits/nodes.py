@@ -96,7 +96,7 @@ def offer_of(job: JobView, nodes: NodeView, slowdown: Array) -> tuple[Indices, H
     shown, shown_of = np.unique(group_of[rows], return_inverse=True)
     return rows, HitsOffer(
         whole=(np.bincount(group_of, run) / counts)[shown],
-        idle_share=1 - (np.bincount(group_of, nodes.held) / counts)[shown],
+        idle_share=1 - (np.bincount(group_of, nodes.allocated) / counts)[shown],
         group_of=shown_of,
         busy=busy[rows],
         run=run[rows],

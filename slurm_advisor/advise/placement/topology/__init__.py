@@ -1,1 +1,1 @@
-"""ROA-CONS's machine model (MEMPHA) and its cost measures. See docs/reference/topology.md."""
+"""ROA-CONS's machine model (MEMPHA) and its cost measures. See docs/design.md."""

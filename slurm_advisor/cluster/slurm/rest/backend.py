@@ -55,10 +55,11 @@ class RestBackend(CommandsBackend):
         body = self.client.get(
             f"/slurmdb/{self.version}/jobs?start_time={self._time(since_s)}"
         ).body
-        from slurm_advisor.formats.sacct.dump import parse_dump  # loads pyarrow
+        from slurm_advisor.formats.history.sacct.clusters import Choice
+        from slurm_advisor.formats.history.sacct.dump import parse_dump  # loads pyarrow
 
         try:
-            trace = parse_dump(body)
+            trace = parse_dump(body, choice=Choice(self._cluster_name))
         except InputError as error:
             raise SlurmError(f"cannot read slurmrestd's history: {error}") from None
         return History(trace.history.table, trace.notes)
@@ -108,7 +109,8 @@ class RestBackend(CommandsBackend):
     def _send(self, burst: list[Update]) -> list[Refusal]:
         refusals = []
         for update in burst:
-            value = update.value if update.field == "prefer" else int(update.value) + _FACTOR_OFFSET
+            is_factor = update.field == "site_factor"
+            value = int(update.value) + _FACTOR_OFFSET if is_factor else update.value
             path = f"/slurm/{self.version}/job/{update.job_id}"
             answer = self.client.request("POST", path, {update.field: value})
             if answer.document is None:  # a proxy's page says nothing of what Slurm did

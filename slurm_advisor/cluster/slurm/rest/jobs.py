@@ -9,7 +9,7 @@ from slurm_advisor.cluster.slurm.rest.values import at, digits, items, number, t
 from slurm_advisor.cluster.slurm.squeue import QueueRow
 from slurm_advisor.formats.states import parse_job_state
 from slurm_advisor.model.cluster import Cluster
-from slurm_advisor.model.job import NodeShare
+from slurm_advisor.model.job import NodeAllocation
 
 # The flags that Slurm's commands print in place of the base state, the strongest first.
 _STATE_FLAGS = (
@@ -110,10 +110,11 @@ def _details(job: Any, row: QueueRow, threads: Mapping[str, tuple[int, int]]) ->
         allocation=_allocation(job, threads),
         deadline=str(number(job, "deadline") or ""),
         cron=bool(text(job, "cron")) or "CRON_JOB" in words(job, "flags"),
+        requeue=all(at(job, key) is not False for key in ("requeue", "batch_flag")),
     )
 
 
-def _allocation(job: Any, threads: Mapping[str, tuple[int, int]]) -> tuple[NodeShare, ...]:
+def _allocation(job: Any, threads: Mapping[str, tuple[int, int]]) -> tuple[NodeAllocation, ...]:
     """`threads` has, for each node, its threads in a CPU and its CPUs in a core."""
     held = at(job, "job_resources.nodes.allocation", "job_resources.allocated_nodes")
     gres = items(at(job, "gres_detail"))

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from slurm_advisor.cluster.slurm.accounting import limits_of
 from slurm_advisor.cluster.slurm.rest.values import at, digits, items, number, text, words
 from slurm_advisor.cluster.slurm.scontrol import Fields
+from slurm_advisor.formats.accounting import limits_of
 from slurm_advisor.formats.tres import parse_tres
 from slurm_advisor.model.cluster import Limits, Qos
 
@@ -85,17 +85,19 @@ def _qos(qos: Any) -> Qos:
             for one in items(at(qos, f"limits.max.tres.{tres}"))
         )
 
-    def caps(jobs: str, tres: str, minutes: str) -> Limits:
-        most_jobs = digits(qos, f"limits.max.{jobs}", unset="")
-        return limits_of(most_jobs, amounts(tres), amounts(f"minutes.per.{minutes}"))
+    def caps(jobs: str, tres: str, minutes: str, accrue: str) -> Limits:
+        most_jobs, most_accrue = (digits(qos, f"limits.max.{n}", unset="") for n in (jobs, accrue))
+        return limits_of(most_jobs, amounts(tres), amounts(f"minutes.per.{minutes}"), most_accrue)
 
     mode = ",".join(words(qos, "preempt.mode")).lower()
     return Qos(
         name=text(qos, "name"),
         priority=number(qos, "priority") or 0,
-        group=caps("active_jobs.count", "total", "qos"),
-        per_user=caps("jobs.active_jobs.per.user", "per.user", "user"),
-        per_account=caps("jobs.active_jobs.per.account", "per.account", "account"),
+        group=caps("active_jobs.count", "total", "qos", "active_jobs.accruing"),
+        per_user=caps("jobs.active_jobs.per.user", "per.user", "user", "accruing.per.user"),
+        per_account=caps(
+            "jobs.active_jobs.per.account", "per.account", "account", "accruing.per.account"
+        ),
         preempts=tuple(words(qos, "preempt.list")),
         preempt_mode="" if mode == "disabled" else mode,
     )

@@ -11,7 +11,7 @@ from slurm_advisor.control.rounds import apply_round
 from slurm_advisor.model.backend_settings import BackendSettings
 from slurm_advisor.model.cluster import Cluster, Node, Partition, Switch
 from slurm_advisor.model.history import History
-from slurm_advisor.model.job import JobState, NodeShare, Request
+from slurm_advisor.model.job import JobState, NodeAllocation, Request
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.placement_settings import PlacementSettings
 from slurm_advisor.model.settings import Settings
@@ -39,7 +39,7 @@ def racks(edit=lambda node: node, **fields):
 
 
 def advised(*jobs, busy=SPLITTING, cluster=None, settings=ON):
-    shares = tuple(NodeShare(node, 4) for node in busy)
+    shares = tuple(NodeAllocation(node, 4) for node in busy)
     running = waiting(99, state=JobState.RUNNING, start_s=NOW, allocation=shares)
     snapshot = Snapshot(NOW, cluster or racks(), (running, *jobs))
     return advise(snapshot, History.of(), Ledger(), settings).jobs

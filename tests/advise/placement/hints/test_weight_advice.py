@@ -7,11 +7,11 @@ from itertools import product
 import pytest
 
 from slurm_advisor.advise.placement.loaded_nodes import advise_weights
-from slurm_advisor.cli.reports.dry_run_page import dry_run_page
+from slurm_advisor.cli.reports.dry_run.report import dry_run_page
 from slurm_advisor.cli.reports.page import html_of
 from slurm_advisor.control.weight_writes import _changes
 from slurm_advisor.model.cluster import Cluster, Node, Partition, Reservation
-from slurm_advisor.model.job import JobState, NodeShare, Request
+from slurm_advisor.model.job import JobState, NodeAllocation, Request
 from slurm_advisor.model.load import NodeLoad
 from slurm_advisor.model.node_weights import (
     MAX_SITE_WEIGHT,
@@ -31,7 +31,7 @@ COOL = Node("n2", 4, load=NodeLoad(0.1, 0.1, 0.1))
 
 
 def running(number, *nodes, cpus=1):
-    shares = tuple(NodeShare(node, cpus) for node in nodes)
+    shares = tuple(NodeAllocation(node, cpus) for node in nodes)
     return waiting(number, state=JobState.RUNNING, start_s=NOW, allocation=shares)
 
 

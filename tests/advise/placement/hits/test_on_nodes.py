@@ -15,7 +15,7 @@ from slurm_advisor.formats.hits_file import write_hits
 from slurm_advisor.model.cluster import Cluster, Node, Partition
 from slurm_advisor.model.history import History
 from slurm_advisor.model.hits_model import HitsModel
-from slurm_advisor.model.job import JobState, NodeShare
+from slurm_advisor.model.job import JobState, NodeAllocation
 from slurm_advisor.model.ledger import Ledger
 from slurm_advisor.model.placement_settings import PlacementSettings
 from slurm_advisor.model.snapshot import Snapshot
@@ -91,7 +91,7 @@ def advice_under(settings):
             waiting(90 + at, "zed", cpus=8, limit_s=90_000),
             state=JobState.RUNNING,
             start_s=NOW - 9000,
-            allocation=(NodeShare(f"n{at}", 8),),
+            allocation=(NodeAllocation(f"n{at}", 8),),
         )
         for at in range(2)
     ]

@@ -1,0 +1,1 @@
+"""Who may run past a cap. See docs/guide/lending.md."""

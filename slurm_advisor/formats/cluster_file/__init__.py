@@ -1,0 +1,1 @@
+"""A cluster in a file, and the changes that `--set` makes to one."""

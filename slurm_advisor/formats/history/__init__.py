@@ -1,0 +1,1 @@
+"""Histories of jobs, and the clusters that they imply."""

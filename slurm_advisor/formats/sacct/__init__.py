@@ -1,5 +1,0 @@
-"""Job history as sacct prints it."""
-
-from slurm_advisor.formats.sacct.fields import ALL_STATES, BRIEF_FIELDS, ENDED_STATES, LIVE_FIELDS
-
-__all__ = ["ALL_STATES", "BRIEF_FIELDS", "ENDED_STATES", "LIVE_FIELDS"]

@@ -1,0 +1,1 @@
+"""What a job script asks of sbatch."""

@@ -1,0 +1,1 @@
+"""The published schedulers that a replay can be compared with."""

@@ -1,0 +1,1 @@
+"""Replays in which a method chooses the nodes."""

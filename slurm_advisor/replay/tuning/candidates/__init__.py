@@ -1,0 +1,1 @@
+"""The changes worth trying, by where the waiting comes from."""

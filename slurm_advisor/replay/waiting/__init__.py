@@ -1,0 +1,1 @@
+"""Why jobs waited: one sweep of a record, for `replay`, `report`, `calibrate` and `impact`."""

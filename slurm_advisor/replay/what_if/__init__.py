@@ -1,0 +1,1 @@
+"""A replay with a changed setup."""
