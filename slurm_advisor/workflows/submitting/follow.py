@@ -18,6 +18,8 @@ from slurm_advisor.workflows.submitting.sbatch import exit_file
 _LISTED_RUNS = 20
 # Our own states, for a job that neither slurmctld nor slurmdbd knows.
 _UNSUBMITTED, _KILLED, _UNKNOWN = "unsubmitted", "killed", "unknown"
+# Slurm's SIGTERM or SIGKILL ends the script before it notes a code, or the command first.
+_CUT_OFF_CODES = ("", "143", "137")
 
 
 class RunStatus(NamedTuple):
@@ -115,8 +117,9 @@ def _from_exit_file(run: RunRecord, index: int) -> TaskRecord:
             run.phase == "cancelled" or any(path.parent.glob(".*.exit"))
         )
         return replace(task, state="cancelled" if never_ran else _UNKNOWN)
-    cut_off = "cancelled" if run.phase == "cancelled" else _KILLED
-    return replace(task, node=node, state={"0": "completed", "": cut_off}.get(code, "failed"))
+    if code in _CUT_OFF_CODES:
+        return replace(task, node=node, state="cancelled" if run.phase == "cancelled" else _KILLED)
+    return replace(task, node=node, state="completed" if code == "0" else "failed")
 
 
 def _is_final(state: str) -> bool:

@@ -199,6 +199,19 @@ def test_being_stopped_midway_leaves_nothing_running(lab, monkeypatch, stop):
     assert not Path("ran").exists()
 
 
+@pytest.mark.parametrize("stop", ["TERM", "KILL"])
+def test_a_command_signalled_before_its_script_has_not_failed(lab, state_dir, monkeypatch, stop):
+    """scancel signals a job's processes one by one, so the script may yet note an exit code."""
+    path = write({"a": {"command": f"kill -{stop} $BASHPID"}})
+    run, store = workflow("submit", path, *FLAGS)["run"], RunStore(state_dir)
+    wait_until_forgotten(lab)
+    wrap("sacct", "exit 1", monkeypatch)
+    record = store.load(run)
+    assert workflow("status", run)["counts"] == {"killed": 1}
+    store.save(replace(record, phase="cancelled"))
+    assert workflow("status", run)["counts"] == {"cancelled": 1}
+
+
 def test_cancel_spares_a_job_that_has_reused_an_id(lab, state_dir):
     path = write({"a": {"command": "sleep 60"}, "b": {"needs": ["a"]}})
     assert workflow("submit", path, *FLAGS, "--dry-run")["run"] is None
