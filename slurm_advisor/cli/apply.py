@@ -1,6 +1,5 @@
 """slurm-advisor apply"""
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -31,11 +30,8 @@ def command(
     from slurm_advisor.cli.reports.changes import print_round
     from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.control.by_hand import apply_by_hand
-    from slurm_advisor.formats.config import load_settings
 
-    settings = load_settings(config)
-    if seed is not None:
-        settings = replace(settings, seed=seed)
+    settings = options.seeded_settings(config, seed)
     with compile_notice():
         done = apply_by_hand(connect(settings, backend, docker), settings, advise)
     print_round(done, output_format)

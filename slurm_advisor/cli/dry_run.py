@@ -10,6 +10,7 @@ from slurm_advisor.cli.options import (
     config_option,
     docker_option,
     seed_option,
+    seeded_settings,
     snapshot_option,
 )
 from slurm_advisor.cli.output import output_options, results_to
@@ -44,16 +45,13 @@ def command(
     from slurm_advisor.cli.reports.dry_run.report import dry_run_page, print_advice
     from slurm_advisor.cluster.slurm.connect import connect
     from slurm_advisor.control.observe import observe
-    from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output
     from slurm_advisor.model.admission import Admission
     from slurm_advisor.model.ledger import Ledger
 
     if on_demo + (snapshot_path is not None) + (docker is not None) > 1:
         raise click.UsageError("give only one of --demo, --snapshot and --docker")
-    settings = load_settings(config)
-    if seed is not None:
-        settings = replace(settings, seed=seed)
+    settings = seeded_settings(config, seed)
     if output:
         check_output(output, filter(None, (snapshot_path, config)))
     admission = Admission()

@@ -1,11 +1,16 @@
 """Flags that several commands share."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from slurm_advisor.model.backend_settings import BACKEND_NAMES
+
+if TYPE_CHECKING:
+    from slurm_advisor.model.settings import Settings
 
 config_option = click.option(
     "--config", type=click.Path(path_type=Path), metavar="FILE", help="Settings, in TOML."
@@ -63,3 +68,11 @@ def checked_user(
     if value is not None and not re.fullmatch(r"\w[\w.@$\\-]{0,255}", value):
         raise click.BadParameter(f"{value[:40]!r} is not a user's name")
     return value
+
+
+def seeded_settings(config: Path | None, seed: int | None) -> "Settings":
+    """Return the settings of --config. --seed overrides theirs."""
+    from slurm_advisor.formats.config import load_settings  # late, so that --help is quick
+
+    settings = load_settings(config)
+    return settings if seed is None else replace(settings, seed=seed)

@@ -1,6 +1,5 @@
 """slurm-advisor replay"""
 
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from slurm_advisor.cli.options import (
     details_option,
     docker_option,
     seed_option,
+    seeded_settings,
 )
 from slurm_advisor.cli.output import output_options, results_to
 from slurm_advisor.cli.trace_options import TraceOptions, trace_options
@@ -138,16 +138,13 @@ def command(
     from slurm_advisor.cli.reports.replay.report import print_replay, replay_page
     from slurm_advisor.cli.reports.terminal import warn
     from slurm_advisor.formats.cluster_file.overrides import parse_overrides
-    from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output, private_text
     from slurm_advisor.replay.placement.job_usage import usages_of
     from slurm_advisor.replay.placement.placed import Conditions
     from slurm_advisor.replay.study import with_advice
     from slurm_advisor.replay.what_if.compare import study_what_if
 
-    settings, overrides = load_settings(config), parse_overrides(changes, new_conf, warn)
-    if seed is not None:
-        settings = replace(settings, seed=seed)
+    settings, overrides = seeded_settings(config, seed), parse_overrides(changes, new_conf, warn)
     settings = settings.lending_in_replay() if lend else settings
     if placed:
         policies = _placed(policies, methods or (settings.placement.method,))

@@ -1,11 +1,16 @@
 """slurm-advisor train"""
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from slurm_advisor.cli.options import cluster_option, config_option, format_option, seed_option
+from slurm_advisor.cli.options import (
+    cluster_option,
+    config_option,
+    format_option,
+    seed_option,
+    seeded_settings,
+)
 from slurm_advisor.cli.trace_options import TraceOptions, trace_options
 
 _PATH = click.Path(path_type=Path, readable=False)
@@ -56,16 +61,13 @@ def command(
     from slurm_advisor.cli.progress import progress
     from slurm_advisor.cli.replay_input import from_files
     from slurm_advisor.cli.reports.train import evidence, print_training
-    from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.hits_file import write_hits
     from slurm_advisor.formats.output_file import check_output
     from slurm_advisor.formats.source import blaming
     from slurm_advisor.replay.training.train import TrainingSet, train
 
     check_output(output, filter(None, (trace, *cluster_paths, config)))
-    settings = load_settings(config)
-    if seed is not None:
-        settings = replace(settings, seed=seed)
+    settings = seeded_settings(config, seed)
     lesson = TrainingSet(choices, runs, jobs, interference, queued_only)
     with compile_notice():
         subject = from_files(trace, cluster_paths, reading)

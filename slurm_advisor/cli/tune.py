@@ -13,6 +13,7 @@ from slurm_advisor.cli.options import (
     details_option,
     docker_option,
     seed_option,
+    seeded_settings,
 )
 from slurm_advisor.cli.output import output_options, results_to
 from slurm_advisor.cli.trace_options import TraceOptions, trace_options
@@ -99,16 +100,13 @@ def command(
     from slurm_advisor.cli.reports.tune.data import document
     from slurm_advisor.cli.reports.tune.report import first_screen, tuning_page
     from slurm_advisor.cluster.slurm.connect import connect
-    from slurm_advisor.formats.config import load_settings
     from slurm_advisor.formats.output_file import check_output
     from slurm_advisor.formats.source import blaming
     from slurm_advisor.replay.study import with_advice
     from slurm_advisor.replay.tuning.trials import Executor, locally
     from slurm_advisor.replay.tuning.tune import Effort, tune
 
-    settings = load_settings(config)
-    if seed is not None:
-        settings = replace(settings, seed=seed)
+    settings = seeded_settings(config, seed)
     if output:
         beside = trace and Path(str(trace).removesuffix(".gz") + ".machines")
         check_output(output, filter(None, (trace, beside, *cluster_paths, config)))
